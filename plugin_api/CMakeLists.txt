@@ -1,0 +1,3 @@
+add_library(opdock_plugin_api INTERFACE)
+add_library(opdock::plugin_api ALIAS opdock_plugin_api)
+target_include_directories(opdock_plugin_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -1,0 +1,53 @@
+# Turns CUDA on if there is an nvcc, and sets OPDOCK_HAS_CUDA.
+
+option(OPDOCK_CUDA "Build CUDA kernels if nvcc is found" ON)
+set(OPDOCK_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "As CUDA_ARCHITECTURES: sm_80, sm_90, and PTX for later GPUs")
+
+set(has_cuda OFF)
+if(OPDOCK_CUDA)
+  find_program(OPDOCK_NVCC NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
+  if(NOT CMAKE_CUDA_COMPILER AND OPDOCK_NVCC)
+    execute_process(COMMAND ${OPDOCK_NVCC} --version OUTPUT_VARIABLE nvcc_banner)
+    # Earlier ones have no C++20.
+    if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+      set(CMAKE_CUDA_COMPILER ${OPDOCK_NVCC} CACHE FILEPATH "")
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER)
+    enable_language(CUDA)
+    set(has_cuda ON)
+    # CMake before 3.25.2 does not know nvcc's flag for C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
+  else()
+    message(STATUS "opdock: there is no nvcc 12 or later, so this build is for the CPU alone")
+  endif()
+else()
+  message(STATUS "opdock: OPDOCK_CUDA is off, so this build is for the CPU alone")
+endif()
+set(OPDOCK_HAS_CUDA ${has_cuda} CACHE INTERNAL "")
+
+# Compiles `sources` with nvcc, whatever their names end in, into the object library `name`.
+function(opdock_cuda_objects name)
+  add_library(${name} OBJECT)
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source STEM stem)
+    if(NOT source MATCHES "\\.cu$")
+      set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${name}_${stem}.cu)
+      file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
+      set(source ${wrapper})
+    endif()
+    target_sources(${name} PRIVATE ${source})
+  endforeach()
+  set_target_properties(${name} PROPERTIES
+    CUDA_ARCHITECTURES "${OPDOCK_CUDA_ARCHITECTURES}" CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${name} PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
+  target_compile_options(${name} PRIVATE -Xfatbin=-compress-all)
+endfunction()
+
+# The static runtime opens the driver only when a GPU is first used.
+function(opdock_link_cuda_runtime target)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+endfunction()

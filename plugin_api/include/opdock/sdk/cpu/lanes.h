@@ -1,0 +1,52 @@
+// What real.h is made of on a CPU: a vector of lanes.
+#pragma once
+
+#include <opdock/sdk/cpu/math.h>
+
+OPDOCK_KERNELS_BEGIN
+namespace lanes {
+
+template <class T>
+using Raw = Vec<T>;
+template <class T>
+using Condition = hn::Mask<hn::ScalableTag<T>>;
+
+template <class T>
+HWY_INLINE Raw<T> all(T value) {
+  return splat(value);
+}
+template <class M, class V>
+HWY_INLINE V choose(M condition, V yes, V no) {
+  return hn::IfThenElse(condition, yes, no);
+}
+template <class V>
+HWY_INLINE V negative(V x) {
+  return hn::Neg(x);
+}
+template <class V>
+HWY_INLINE V magnitude(V x) {
+  return hn::Abs(x);
+}
+template <class V>
+HWY_INLINE V root(V x) {
+  return hn::Sqrt(x);
+}
+template <class V>
+HWY_INLINE V exponential(V x) {
+  return full_exp(x);
+}
+template <class V>
+HWY_INLINE V decay(V x) {
+  return bounded_exp(hn::Neg(hn::Abs(x)));
+}
+template <class V>
+HWY_INLINE V logarithm(V x) {
+  return full_log(x);
+}
+template <class V>
+HWY_INLINE V logarithm_1p(V x) {
+  return full_log1p(x);
+}
+
+}  // namespace lanes
+OPDOCK_KERNELS_END

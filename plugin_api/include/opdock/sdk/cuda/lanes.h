@@ -1,0 +1,54 @@
+// What real.h is made of on a GPU: one number for each thread.
+#pragma once
+
+#include <opdock/sdk/kernel.h>
+
+#include <cmath>
+
+OPDOCK_KERNELS_BEGIN
+namespace lanes {
+
+template <class T>
+using Raw = T;
+template <class T>
+using Condition = bool;
+
+template <class T>
+OPDOCK_KERNEL_INLINE T all(T value) {
+  return value;
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T choose(bool condition, T yes, T no) {
+  return condition ? yes : no;
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T negative(T x) {
+  return -x;
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T magnitude(T x) {
+  return std::fabs(x);
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T root(T x) {
+  return std::sqrt(x);
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T exponential(T x) {
+  return std::exp(x);
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T decay(T x) {
+  return std::exp(-std::fabs(x));
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T logarithm(T x) {
+  return std::log(x);
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T logarithm_1p(T x) {
+  return std::log1p(x);
+}
+
+}  // namespace lanes
+OPDOCK_KERNELS_END

@@ -1,0 +1,88 @@
+// The one way to launch a CUDA kernel, which nvcc and the test harness share.
+#pragma once
+
+#include <opdock/sdk/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(__CUDACC__)
+#define OPDOCK_UNROLL _Pragma("unroll")
+#else
+#define OPDOCK_UNROLL
+#endif
+
+OPDOCK_KERNELS_BEGIN
+
+inline void check(cudaError_t status) {
+  if (status != cudaSuccess) fail("CUDA failed: ", cudaGetErrorString(status));
+}
+
+/// The dynamic shared memory that every supported GPU, from sm_80 on, can give a block.
+inline constexpr int kMostSharedBytes = 96 * 1024;
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int64_t shared_bytes = 0;
+};
+
+// Lists a kernel for the plugin's prepare hook. Left to the first launch, loading its module could synchronise.
+template <auto kKernel>
+struct Preload {
+  Preload() {
+    detail::kernel_list().cuda_preloads.push_back(
+        [] { check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostSharedBytes)); });
+  }
+  static const Preload kListed;
+};
+template <auto kKernel>
+const Preload<kKernel> Preload<kKernel>::kListed;
+
+template <class... Parameters>
+void launch_with(void (*kernel)(Parameters...), cudaStream_t stream, Grid grid,
+                 std::type_identity_t<Parameters>... arguments) {
+  void* pointers[] = {&arguments...};
+  check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads), pointers,
+                         static_cast<size_t>(grid.shared_bytes), stream));
+}
+
+/// Queues the kernel on the call's stream. A grid of no blocks does nothing.
+template <auto kKernel, class... Arguments>
+void launch(const Call& call, Grid grid, const Arguments&... arguments) {
+  static_cast<void>(&Preload<kKernel>::kListed);
+  if (grid.blocks > INT32_MAX) fail("it would need ", grid.blocks, " CUDA blocks, and the limit is ", INT32_MAX);
+  if (grid.blocks > 0) launch_with(kKernel, static_cast<cudaStream_t>(call.stream()), grid, arguments...);
+}
+
+/// Queues the clearing of one object in device memory.
+template <class T>
+void clear(const Call& call, T* object) {
+  check(cudaMemsetAsync(object, 0, sizeof(T), static_cast<cudaStream_t>(call.stream())));
+}
+
+/// The block's Grid::shared_bytes.
+template <class T>
+OPDOCK_KERNEL_INLINE T* shared_memory() {
+#if defined(__CUDACC__)
+  extern __shared__ __align__(16) unsigned char dynamic_shared_memory[];
+  return reinterpret_cast<T*>(dynamic_shared_memory);
+#else
+  return static_cast<T*>(cuda_harness::dynamic_shared_memory());
+#endif
+}
+
+OPDOCK_KERNEL_INLINE int64_t thread_in_grid() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+OPDOCK_KERNEL_INLINE int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
+
+inline constexpr int kBlockThreads = 256;
+/// Fills the largest GPU a few times over. It is fixed, so that sums have the same order on every model.
+inline constexpr int64_t kMostStridingBlocks = 2048;
+
+/// For a kernel whose threads stride over `items`.
+inline Grid striding_grid(int64_t items) {
+  return {lesser(ceil_div(items, kBlockThreads), kMostStridingBlocks), kBlockThreads};
+}
+
+OPDOCK_KERNELS_END

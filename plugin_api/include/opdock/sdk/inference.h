@@ -1,0 +1,117 @@
+// What an op's shape inference reads, checks and answers.
+#pragma once
+
+#include <opdock/plugin.h>
+#include <opdock/sdk/error.h>
+#include <opdock/sdk/tensor.h>
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opdock::sdk {
+
+/// One dimension of an output: an axis of an input plus a constant, or a constant alone.
+struct Dim {
+  int32_t input = OPDOCK_DIM_CONSTANT;
+  int axis = 0;
+  int64_t plus = 0;
+
+  static Dim constant(int64_t extent) { return {.plus = extent}; }
+  /// For a dimension that fits neither form, while what it depends on is unknown.
+  static Dim ask_again() { return {.input = OPDOCK_DIM_ASK_AGAIN}; }
+  Dim operator+(int64_t more) const { return {input, axis, plus + more}; }
+  Dim operator-(int64_t less) const { return *this + -less; }
+};
+
+/// Whether two extents are equal, or could be once both are known.
+inline bool may_match(int64_t a, int64_t b) { return a == b || a == OPDOCK_UNKNOWN_DIM || b == OPDOCK_UNKNOWN_DIM; }
+inline bool may_match(std::span<const int64_t> a, std::span<const int64_t> b) {
+  return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return may_match(x, y); });
+}
+
+/// Such as "[4, ?]".
+inline std::string text_of(std::span<const int64_t> shape) {
+  std::string text = "[";
+  for (const int64_t extent : shape) {
+    if (text.size() > 1) text += ", ";
+    text += extent == OPDOCK_UNKNOWN_DIM ? "?" : std::to_string(extent);
+  }
+  return text + "]";
+}
+
+class Inference {
+ public:
+  struct Output {
+    bool given = false;
+    DType dtype{};
+    std::vector<Dim> dims;
+  };
+
+  /// The counts are the forward op's, also when its gradient op asks.
+  Inference(const opdock_inference& raw, size_t input_count, size_t output_count)
+      : raw_(raw), input_count_(static_cast<int>(input_count)), outputs_(output_count) {}
+
+  int input_count() const { return input_count_; }
+  int attribute_count() const { return static_cast<int>(raw_.op->attribute_count); }
+  Tensor input(int index) const { return Tensor(raw_.inputs[index]); }
+  AttributeValue attribute(int index) const { return AttributeValue(raw_.attributes[index]); }
+  const char* name(int input) const { return raw_.op->inputs[input]->name; }
+  /// Such as "X has shape [4, 1]", to start an error with.
+  std::string has_shape(int index) const { return name(index) + (" has shape " + text_of(input(index).shape())); }
+
+  Dim dim(int index, int axis) const { return {index, axis < 0 ? axis + input(index).rank() : axis}; }
+  /// All of an input's dimensions but the last `dropped`.
+  std::vector<Dim> dims(int index, int dropped = 0) const {
+    std::vector<Dim> all;
+    all.reserve(input(index).rank());
+    for (int axis = 0; axis < input(index).rank() - dropped; ++axis) all.push_back(dim(index, axis));
+    return all;
+  }
+
+  void set_output(int index, DType dtype, std::vector<Dim> shape) {
+    outputs_.at(index) = {true, dtype, std::move(shape)};
+  }
+  void set_output_like(int index, int like) { set_output(index, input(like).dtype(), dims(like)); }
+  const std::vector<Output>& outputs() const { return outputs_; }
+
+  void require_same_shape(int index, int like) const {
+    if (may_match(input(index).shape(), input(like).shape())) return;
+    fail(has_shape(index), " but ", name(like), " has ", text_of(input(like).shape()), "; they must match");
+  }
+
+  /// float32, float16 and bfloat16 mix freely, since all are computed in float32. float64 goes only with itself.
+  void require_same_precision(int index, int like) const {
+    if (computed_as(input(index).dtype()) == computed_as(input(like).dtype())) return;
+    fail(name(index), " is ", name_of(input(index).dtype()), " but ", name(like), " is ", name_of(input(like).dtype()),
+         "; float64 goes only with float64");
+  }
+
+  /// Requires the shape `leading`, with or without a trailing 1. `source` is the input that it was taken from.
+  void require_one_per_row(int index, std::span<const int64_t> leading, int source) const {
+    std::span<const int64_t> shape = input(index).shape();
+    if (shape.size() == leading.size() + 1 && may_match(shape.back(), 1)) shape = shape.first(leading.size());
+    if (may_match(shape, leading)) return;
+    fail(has_shape(index), " but ", name(source), " has ", text_of(input(source).shape()), "; it must be ",
+         text_of(leading), ", with or without a trailing 1");
+  }
+
+  std::vector<int64_t> extents(const std::vector<Dim>& shape) const {
+    std::vector<int64_t> known;
+    known.reserve(shape.size());
+    for (const Dim& dim : shape) {
+      const int64_t base = dim.input >= 0 ? input(dim.input).dim(dim.axis) : 0;
+      const bool unknown = dim.input == OPDOCK_DIM_ASK_AGAIN || base == OPDOCK_UNKNOWN_DIM;
+      known.push_back(unknown ? int64_t{OPDOCK_UNKNOWN_DIM} : base + dim.plus);
+    }
+    return known;
+  }
+
+ private:
+  const opdock_inference& raw_;
+  int input_count_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace opdock::sdk

@@ -1,0 +1,96 @@
+// Starts a kernel source. opdock_add_plugin() compiles such a file once for each backend: an instruction set, or CUDA.
+//
+// Put #includes first, and all else between OPDOCK_KERNELS_BEGIN and OPDOCK_KERNELS_END. Only that code may use the
+// instruction set, and it gets a namespace of its own, so the linker cannot merge AVX code into the baseline.
+#pragma once
+
+#include <opdock/sdk/call.h>
+#include <opdock/sdk/kernel_list.h>
+
+#if defined(OPDOCK_BACKEND_CUDA)
+#include <cuda_runtime.h>
+#define OPDOCK_KERNELS_BEGIN namespace opdock::sdk::cuda {
+#define OPDOCK_KERNELS_END }
+#define OPDOCK_KERNEL_INLINE __device__ __forceinline__
+#else
+#if defined(OPDOCK_BACKEND_AVX512)
+#define HWY_BASELINE_TARGETS HWY_AVX3
+#elif defined(OPDOCK_BACKEND_AVX2)
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#elif defined(__x86_64__)
+#define HWY_BASELINE_TARGETS HWY_SSSE3
+#endif
+#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLE_PCLMUL_AES
+#include <hwy/highway.h>
+#define OPDOCK_KERNELS_BEGIN \
+  HWY_BEFORE_NAMESPACE();    \
+  namespace opdock::sdk::HWY_NAMESPACE {
+#define OPDOCK_KERNELS_END \
+  }                        \
+  HWY_AFTER_NAMESPACE();
+#define OPDOCK_KERNEL_INLINE HWY_INLINE
+#endif
+
+OPDOCK_KERNELS_BEGIN
+
+#if defined(OPDOCK_BACKEND_CUDA)
+inline constexpr opdock_device kDevice = OPDOCK_CUDA;
+#else
+inline constexpr opdock_device kDevice = OPDOCK_CPU;
+#endif
+
+#if defined(OPDOCK_BACKEND_AVX512)
+inline constexpr opdock_isa kIsa = OPDOCK_ISA_AVX512;
+#elif defined(OPDOCK_BACKEND_AVX2)
+inline constexpr opdock_isa kIsa = OPDOCK_ISA_AVX2;
+#else
+inline constexpr opdock_isa kIsa = OPDOCK_ISA_BASELINE;
+#endif
+
+// A kernel is a class. Its constructor takes (const Call&, Arena&), reads shapes and attributes, and takes its
+// scratch arrays; it touches no data, because it also runs alone to size the workspace. Its run() does the work.
+
+template <class Kernel>
+opdock_status size_workspace(const opdock_call* raw, uint64_t* bytes) {
+  return detail::guarded(raw->error, [&] {
+    const Call call(*raw);
+    Arena arena;
+    const Kernel kernel(call, arena);
+    *bytes = arena.used();
+    return OPDOCK_OK;
+  });
+}
+
+template <class Kernel>
+opdock_status run_kernel(const opdock_call* raw) {
+  return detail::guarded(raw->error, [&] {
+    try {
+      const Call call(*raw);
+      Arena arena = call.workspace();
+      Kernel(call, arena).run();
+      return OPDOCK_OK;
+    } catch (const Fault& fault) {
+      *raw->fault = {raw->fault->struct_size, 0, 1, fault.input, fault.position, fault.value, fault.limit, fault.rule};
+      return OPDOCK_BAD_DATA;
+    }
+  });
+}
+
+/// Kernel<float> and Kernel<double>, for `op`. The first also gets float16 and bfloat16, if the op takes them.
+/// consteval keeps this instruction set out of the library's initialisers.
+template <template <class> class Kernel>
+consteval std::array<KernelEntry, 2> kernels(const char* op, bool of_gradient = false) {
+  using Single = Kernel<float>;
+  using Double = Kernel<double>;
+  return {{{op, of_gradient, kComputedIn<float>, kDevice, kIsa, size_workspace<Single>, run_kernel<Single>},
+           {op, of_gradient, kComputedIn<double>, kDevice, kIsa, size_workspace<Double>, run_kernel<Double>}}};
+}
+
+/// The same, for the gradient op of `op`.
+template <template <class> class Kernel>
+consteval std::array<KernelEntry, 2> gradient_kernels(const char* op) {
+  return kernels<Kernel>(op, true);
+}
+
+OPDOCK_KERNELS_END

@@ -1,0 +1,45 @@
+// Gathers a plugin's kernels from its source files as the library loads, so that no file lists them all.
+#pragma once
+
+#include <opdock/plugin.h>
+#include <opdock/sdk/dtype.h>
+
+#include <array>
+#include <vector>
+
+namespace opdock::sdk {
+
+struct KernelEntry {
+  const char* op;
+  bool of_gradient;  ///< Whether it belongs to the op's gradient op.
+  DTypeSet dtypes;
+  opdock_device device;
+  opdock_isa isa;
+  opdock_status (*workspace)(const opdock_call*, uint64_t*);
+  opdock_status (*run)(const opdock_call*);
+};
+
+namespace detail {
+
+struct KernelList {
+  std::vector<KernelEntry> entries;
+  std::vector<void (*)()> cuda_preloads;
+};
+
+inline KernelList& kernel_list() {
+  static KernelList list;
+  return list;
+}
+
+}  // namespace detail
+
+/// Define one at namespace scope, from the results of kernels() and gradient_kernels().
+struct Registration {
+  template <size_t... N>
+  explicit Registration(const std::array<KernelEntry, N>&... groups) {
+    std::vector<KernelEntry>& entries = detail::kernel_list().entries;
+    (entries.insert(entries.end(), groups.begin(), groups.end()), ...);
+  }
+};
+
+}  // namespace opdock::sdk

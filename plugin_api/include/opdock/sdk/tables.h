@@ -1,0 +1,240 @@
+// Turns a Plugin into the ABI's tables.
+#pragma once
+
+#include <opdock/plugin.h>
+#include <opdock/sdk/gradient_op.h>
+#include <opdock/sdk/kernel_list.h>
+#include <opdock/sdk/schema.h>
+
+#include <bit>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace opdock::sdk::detail {
+
+class Tables {
+ public:
+  explicit Tables(Plugin plugin) : plugin_(std::move(plugin)) {
+    std::vector<const opdock_op*> ops;
+    for (const Op& op : plugin_.ops) {
+      const Op* gradient = op.gradient ? keep(gradient_op(op)) : nullptr;
+      ops.push_back(op_table(op, op, gradient));
+      if (gradient) ops.push_back(op_table(*gradient, op, nullptr));
+    }
+    for (const KernelEntry& entry : kernel_list().entries) {
+      if (index_of(plugin_.ops, entry.op) < 0) fail("a kernel is registered for ", entry.op, ", which is no op here");
+    }
+    table_.struct_size = sizeof table_;
+    table_.abi_version = OPDOCK_ABI_VERSION;
+    table_.oldest_abi_version = 1;
+    table_.version_major = plugin_.version.major;
+    table_.version_minor = plugin_.version.minor;
+    table_.version_patch = plugin_.version.patch;
+    table_.name = plugin_.name.c_str();
+    table_.doc = plugin_.doc.c_str();
+    table_.op_count = ops.size();
+    table_.ops = keep(std::move(ops))->data();
+    table_.prepare = prepare;
+  }
+
+  const opdock_plugin* plugin() const { return &table_; }
+
+ private:
+  static opdock_status prepare(const opdock_device_context* context) {
+    return guarded(context->error, [&] {
+      if (context->device != OPDOCK_CUDA) return OPDOCK_OK;
+      for (const auto preload : kernel_list().cuda_preloads) preload();
+      return OPDOCK_OK;
+    });
+  }
+
+  static opdock_status infer(const opdock_inference* raw) {
+    return guarded(raw->error, [&] {
+      const Op& forward = *static_cast<const Op*>(raw->op->plugin_data);
+      if (forward.name != raw->op->name) return answer(*raw, infer_gradient(forward, *raw));
+      Inference inference(*raw, forward.inputs.size(), forward.outputs.size());
+      forward.infer(inference);
+      return answer(*raw, inference.outputs());
+    });
+  }
+
+  static opdock_status answer(const opdock_inference& raw, const std::vector<Inference::Output>& outputs) {
+    for (uint32_t index = 0; index < outputs.size(); ++index) {
+      const auto& [given, dtype, dims] = outputs[index];
+      if (given) raw.set_output(&raw, index, static_cast<opdock_dtype>(dtype), dims.size());
+      for (uint32_t axis = 0; axis < dims.size(); ++axis) {
+        raw.set_dim(&raw, index, axis, dims[axis].input, dims[axis].axis, dims[axis].plus);
+      }
+    }
+    return OPDOCK_OK;
+  }
+
+  template <class T>
+  T* keep(T object) {
+    const auto kept = std::make_shared<T>(std::move(object));
+    kept_.push_back(kept);
+    return kept.get();
+  }
+
+  template <class Table>
+  Table& new_table() {
+    Table& table = *keep(Table{});
+    table.struct_size = sizeof table;
+    return table;
+  }
+
+  template <class Item, class Convert>
+  auto* array_of(const std::vector<Item>& items, const Convert& convert) {
+    auto* array = keep(std::vector<decltype(convert(items[0]))>());
+    for (const Item& item : items) array->push_back(convert(item));
+    return array->data();
+  }
+
+  const char* const* string_array(const std::vector<std::string>& strings) {
+    return array_of(strings, [](const std::string& text) { return text.c_str(); });
+  }
+
+  const opdock_value* value_table(const Value& value) {
+    auto& table = new_table<opdock_value>();
+    table.type = static_cast<opdock_value_type>(value.index() + 1);
+    if (const auto* real = std::get_if<double>(&value)) table.real = *real;
+    if (const auto* integer = std::get_if<int64_t>(&value)) table.integer = *integer;
+    if (const auto* flag = std::get_if<bool>(&value)) table.integer = *flag ? 1 : 0;
+    if (const auto* text = std::get_if<std::string>(&value)) table.string = text->c_str();
+    if (const auto* list = std::get_if<std::vector<double>>(&value)) {
+      table.count = list->size();
+      table.reals = list->data();
+    }
+    if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) {
+      table.count = list->size();
+      table.integers = list->data();
+    }
+    if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
+      table.count = list->size();
+      table.strings = string_array(*list);
+    }
+    return &table;
+  }
+
+  const opdock_port* const* port_tables(const std::vector<Port>& ports) {
+    return array_of(ports, [&](const Port& port) -> const opdock_port* {
+      return keep(opdock_port{sizeof(opdock_port), port.flags, port.name.c_str(), port.doc.c_str(), port.dtypes});
+    });
+  }
+
+  const opdock_attribute* attribute_table(const Attribute& attribute) {
+    auto& table = new_table<opdock_attribute>();
+    table.name = attribute.name.c_str();
+    table.doc = attribute.doc.c_str();
+    table.type = static_cast<opdock_value_type>(attribute.value.index() + 1);
+    if (attribute.presence == Attribute::Presence::defaulted) table.default_value = value_table(attribute.value);
+    if (attribute.presence == Attribute::Presence::required) table.flags |= OPDOCK_ATTRIBUTE_REQUIRED;
+    if (attribute.above) table.flags |= OPDOCK_ATTRIBUTE_ABOVE_MINIMUM;
+    if (attribute.below) table.flags |= OPDOCK_ATTRIBUTE_BELOW_MAXIMUM;
+    if (const auto& low = attribute.above ? attribute.above : attribute.at_least) table.minimum = value_table(*low);
+    if (const auto& high = attribute.below ? attribute.below : attribute.at_most) table.maximum = value_table(*high);
+    table.choice_count = attribute.choices.size();
+    table.choices = string_array(attribute.choices);
+    return &table;
+  }
+
+  template <class T>
+  void* elements_as(const ExampleTensor& tensor) {
+    return array_of(tensor.elements, [](double element) { return static_cast<T>(element); });
+  }
+
+  const opdock_tensor* tensor_table(const std::vector<ExampleTensor>& tensors, const Port& port) {
+    const auto found = std::ranges::find(tensors, port.name, &ExampleTensor::port);
+    if (found == tensors.end()) return nullptr;
+    auto& table = new_table<opdock_tensor>();
+    table.rank = found->shape.size();
+    table.shape = found->shape.data();
+    if (Tensor(&table).size() != std::ssize(found->elements)) {
+      fail("an example's ", port.name, " has ", found->elements.size(), " elements for shape ", text_of(found->shape));
+    }
+    table.dtype =
+        (port.dtypes & kFloats) != 0 ? int{OPDOCK_FLOAT64} : static_cast<int>(std::bit_width(port.dtypes)) - 1;
+    if (table.dtype == OPDOCK_FLOAT64) table.data = elements_as<double>(*found);
+    if (table.dtype == OPDOCK_INT64) table.data = elements_as<int64_t>(*found);
+    if (table.dtype == OPDOCK_INT32) table.data = elements_as<int32_t>(*found);
+    if (table.dtype == OPDOCK_BOOL) table.data = elements_as<uint8_t>(*found);
+    return &table;
+  }
+
+  const opdock_example* example_table(const Example& example, const Op& op) {
+    auto& table = new_table<opdock_example>();
+    table.doc = example.doc.c_str();
+    table.inputs = array_of(op.inputs, [&](const Port& port) { return tensor_table(example.given, port); });
+    table.outputs = array_of(op.outputs, [&](const Port& port) { return tensor_table(example.expected, port); });
+    auto& values = *keep(std::vector<const opdock_value*>(op.attributes.size()));
+    for (const auto& [name, value] : example.attributes) {
+      if (index_of(op.attributes, name) < 0) fail("an example of ", op.name, " sets ", name, ", which is no attribute");
+      values[index_of(op.attributes, name)] = value_table(value);
+    }
+    table.attributes = values.data();
+    table.tolerance = example.tolerance;
+    return &table;
+  }
+
+  // A misspelt port would otherwise leave its expected values uncompared.
+  static void check_example_ports(const Op& op, const Op* gradient) {
+    for (const Example& example : op.examples) {
+      for (const auto ports : {&Op::inputs, &Op::outputs}) {
+        for (const ExampleTensor& tensor : ports == &Op::inputs ? example.given : example.expected) {
+          if (index_of(op.*ports, tensor.port) >= 0) continue;
+          if (gradient && index_of(gradient->*ports, tensor.port) >= 0) continue;
+          fail("an example of ", op.name, " names ", tensor.port, ", which is no such port");
+        }
+      }
+    }
+  }
+
+  void add_kernels(opdock_op& table, const Op& forward, bool of_gradient) {
+    auto& kernels = *keep(std::vector<const opdock_kernel*>());
+    for (const KernelEntry& entry : kernel_list().entries) {
+      if (forward.name != entry.op || entry.of_gradient != of_gradient) continue;
+      for (DTypeSet left = entry.dtypes & forward.inputs.at(0).dtypes; left != 0; left &= left - 1) {
+        kernels.push_back(keep(opdock_kernel{sizeof(opdock_kernel), entry.device, std::countr_zero(left), entry.isa,
+                                             entry.workspace, entry.run}));
+      }
+    }
+    table.kernel_count = kernels.size();
+    table.kernels = kernels.data();
+  }
+
+  const opdock_op* op_table(const Op& op, const Op& forward, const Op* gradient) {
+    const bool is_gradient = &op != &forward;
+    if (!forward.infer) fail(forward.name, " has no infer function");
+    if (!is_gradient) check_example_ports(op, gradient);
+    auto& table = new_table<opdock_op>();
+    table.name = op.name.c_str();
+    table.doc = op.doc.c_str();
+    table.input_count = op.inputs.size();
+    table.inputs = port_tables(op.inputs);
+    table.output_count = op.outputs.size();
+    table.outputs = port_tables(op.outputs);
+    table.attribute_count = op.attributes.size();
+    table.attributes = array_of(op.attributes, [&](const Attribute& each) { return attribute_table(each); });
+    table.infer = infer;
+    table.gradient = gradient ? gradient->name.c_str() : nullptr;
+    add_kernels(table, forward, is_gradient);
+    table.rule_count = op.rules.size();
+    table.rules = string_array(op.rules);
+    auto& examples = *keep(std::vector<const opdock_example*>());
+    for (const Example& example : op.examples) {
+      const opdock_example* converted = example_table(example, op);
+      if (!is_gradient || converted->inputs[op.inputs.size() - 1]) examples.push_back(converted);
+    }
+    table.example_count = examples.size();
+    table.examples = examples.data();
+    table.plugin_data = &forward;
+    return &table;
+  }
+
+  Plugin plugin_;
+  std::vector<std::shared_ptr<void>> kept_;
+  opdock_plugin table_{};
+};
+
+}  // namespace opdock::sdk::detail
