@@ -1,0 +1,33 @@
+# How opdock's own code is compiled. Nothing here reaches a project that uses opdock.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(OPDOCK_CCACHE ccache)
+  if(OPDOCK_CCACHE)
+    foreach(language C CXX CUDA)
+      set(CMAKE_${language}_COMPILER_LAUNCHER ${OPDOCK_CCACHE})
+    endforeach()
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# GCC 12 reports impossible overlaps inside std::string.
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>" "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
+if(OPDOCK_WARNINGS_AS_ERRORS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>")
+endif()
+if(OPDOCK_SANITIZERS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${OPDOCK_SANITIZERS};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${OPDOCK_SANITIZERS})
+endif()
+
+# A build has the layout of an installation's lib/opdock: plugins/ beside libexec/.
+set(OPDOCK_HOME ${PROJECT_BINARY_DIR})
+set(OPDOCK_PLUGIN_OUTPUT_DIRECTORY ${OPDOCK_HOME}/plugins)

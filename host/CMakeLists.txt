@@ -1,0 +1,61 @@
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(fmt 8.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(Threads REQUIRED)
+
+# What the host's own sources need, and its users do not.
+add_library(opdock_internals INTERFACE)
+target_include_directories(opdock_internals INTERFACE .)
+target_compile_definitions(opdock_internals INTERFACE BOOST_DLL_USE_STD_FS OPDOCK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opdock_internals INTERFACE
+  opdock::plugin_api Boost::headers Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
+
+# opdock_host_library(NAME folder...) makes opdock::NAME from the sources in those folders.
+function(opdock_host_library name)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "(_test|no_cuda_backend)\\.cpp$")
+  add_library(opdock_${name} STATIC ${sources})
+  add_library(opdock::${name} ALIAS opdock_${name})
+  set_target_properties(opdock_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(opdock_${name} PRIVATE $<BUILD_INTERFACE:opdock_internals>)
+endfunction()
+
+opdock_host_library(host core plugins pipeline)
+target_include_directories(opdock_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_features(opdock_host PUBLIC cxx_std_20)
+target_compile_definitions(opdock_host INTERFACE $<BUILD_INTERFACE:OPDOCK_HOME="${OPDOCK_HOME}">)
+target_link_libraries(opdock_host PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+if(OPDOCK_HAS_CUDA)
+  opdock_cuda_objects(opdock_cuda_backend core/cuda_backend.cu)
+  target_include_directories(opdock_cuda_backend PRIVATE . include)
+  target_link_libraries(opdock_cuda_backend PRIVATE opdock::plugin_api)
+  target_sources(opdock_host PRIVATE $<TARGET_OBJECTS:opdock_cuda_backend>)
+  opdock_link_cuda_runtime(opdock_host)
+else()
+  target_sources(opdock_host PRIVATE core/no_cuda_backend.cpp)
+endif()
+
+opdock_host_library(formats formats)
+target_link_libraries(opdock_formats PUBLIC opdock::host)
+
+opdock_host_library(testing testing)
+target_link_libraries(opdock_testing PUBLIC opdock::host)
+
+# Object libraries, so that the CUDA harness can link the same programs with its own backend.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_library(opdock_cli OBJECT ${cli_sources})
+target_link_libraries(opdock_cli PUBLIC opdock::formats PRIVATE opdock_internals CLI11::CLI11)
+add_library(opdock_helper_main OBJECT helper/main.cpp)
+target_link_libraries(opdock_helper_main PUBLIC opdock::host PRIVATE opdock_internals)
+
+add_executable(opdock)
+target_link_libraries(opdock PRIVATE opdock_cli)
+set_target_properties(opdock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HOME}/bin)
+
+add_executable(opdock-helper)
+target_link_libraries(opdock-helper PRIVATE opdock_helper_main)
+set_target_properties(opdock-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HOME}/libexec)
+add_dependencies(opdock opdock-helper)

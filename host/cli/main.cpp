@@ -1,0 +1,151 @@
+// Parses the command line. This is the only file with CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "core/fail.h"
+#include "core/thread_pool.h"
+
+namespace opdock::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+std::string why_no_device(const std::string& name) {
+  try {
+    Device::named(name);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+std::string why_no_named_file(const std::string& text) {
+  const size_t sign = text.find('=');
+  return sign == 0 || sign >= text.size() - 1 ? "expected NAME=FILE, but got " + text : "";
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "opdock " OPDOCK_VERSION);
+    app_.footer("Example:\n  opdock run pipeline.json --inputs batch.safetensors");
+    app_.require_subcommand(0, 1);
+    add_list();
+    add_describe();
+    add_run();
+    add_bench();
+  }
+
+  int run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kWrongUsage;
+    }
+    if (!app_.get_subcommands().empty()) return 0;
+    std::fputs(app_.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* summary, const std::string& example,
+                        std::function<void()> action) {
+    return *app_.add_subcommand(name, summary)->footer("Example:\n  " + example)->callback(std::move(action));
+  }
+
+  void add_plugin_options(CLI::App& command) {
+    command.add_option("--plugins", host_.plugins, "A folder or file of plugins; may be repeated")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    command.add_flag("--allow-world-writable-plugins", host_.allow_world_writable_plugins,
+                     "Load plugins that every user could change");
+  }
+
+  void add_running_options(CLI::App& command) {
+    add_plugin_options(command);
+    command.add_option("--device", run_.device, "cpu (the default), cuda or cuda:N")
+        ->type_name("DEVICE")
+        ->check(why_no_device);
+    command.add_option("--threads", host_.threads, "CPU threads; by default, one for each core")
+        ->check(CLI::Range(1, kMostThreads));
+  }
+
+  void add_input_options(CLI::App& command) {
+    command.add_option("pipeline", run_.pipeline, "The pipeline's JSON file")->type_name("FILE")->required();
+    command.add_option("--inputs", run_.inputs, "A safetensors or .json file of inputs")->type_name("FILE");
+    command.add_option("--input", run_.named_inputs, "One input from a .npy file; may be repeated")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false)
+        ->check(why_no_named_file);
+    add_running_options(command);
+  }
+
+  void add_json_flag(CLI::App& command) { command.add_flag("--json", json_, "Print JSON"); }
+
+  void add_list() {
+    CLI::App& command = add_command("list", "List the plugins, and each file that was skipped",
+                                    "opdock list --plugins my_plugins", [this] { list(host_, json_); });
+    add_plugin_options(command);
+    add_json_flag(command);
+  }
+
+  void add_describe() {
+    CLI::App& command = add_command("describe", "Show an op's ports, attributes and examples",
+                                    "opdock describe OP --json", [this] { describe(host_, name_, version_, json_); });
+    command.add_option("op", name_, "The op's name, as list shows it")->required();
+    command.add_option("--version", version_, "Such as 1 or 1.2; by default, the newest");
+    add_plugin_options(command);
+    add_json_flag(command);
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", "Run a pipeline once",
+                                    "opdock run pipeline.json --inputs batch.safetensors --output result.json",
+                                    [this] { cli::run(host_, run_); });
+    add_input_options(command);
+    command
+        .add_option("--output", run_.output, "A safetensors or .json file to write; without it, a summary is printed")
+        ->type_name("FILE");
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Time repeated runs of a pipeline",
+                                    "opdock bench pipeline.json --inputs batch.safetensors --threads 1",
+                                    [this] { bench(host_, run_, seconds_, json_); });
+    add_input_options(command);
+    command.add_option("--seconds", seconds_, "How long to measure")
+        ->capture_default_str()
+        ->check(CLI::Range(0.0, 3600.0));
+    add_json_flag(command);
+  }
+
+  CLI::App app_{"Runs machine-learning operators from plugins.", "opdock"};
+  HostOptions host_;
+  RunArguments run_;
+  std::string name_;
+  std::string version_;
+  double seconds_ = 1;
+  bool json_ = false;
+};
+
+}  // namespace
+}  // namespace opdock::cli
+
+int main(int count, char** words) {
+  // Each becomes an ordinary write error.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = opdock::cli::CommandLine().run(count, words);
+    if (std::fflush(stdout) != 0) opdock::fail("cannot write the output: {}", opdock::system_message());
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::fputs("out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+  return opdock::cli::kFailure;
+}

@@ -1,0 +1,67 @@
+// Memory and ordered work on one kind of device.
+#pragma once
+
+#include <opdock/tensor.h>
+
+#include <memory>
+#include <string>
+
+namespace opdock {
+
+inline constexpr size_t kAlignment = 64;
+
+/// Work runs in the order in which it was queued, and may still be running when a function returns. Host memory that
+/// is passed in must stay as it is until wait(). Its device must be the current one.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// What a kernel gets as its stream.
+  virtual void* stream() const = 0;
+  /// Either side may be host memory.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void zero(void* to, size_t bytes) = 0;
+  /// For floating dtypes.
+  virtual void add(DType dtype, const void* a, const void* b, void* sum, int64_t count) = 0;
+  virtual void wait() = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string why_unavailable(int index) const = 0;
+  /// Makes a device this thread's current one, and returns the one that was.
+  virtual int select(int index) const = 0;
+  /// These two act on the current device. Memory is aligned to kAlignment.
+  virtual std::shared_ptr<void> allocate(size_t bytes) const = 0;
+  virtual std::unique_ptr<Queue> make_queue() const = 0;
+};
+
+const Backend& cpu_backend();
+/// Null in a build without CUDA.
+const Backend* cuda_backend();
+/// Refuses a device that this machine cannot use.
+const Backend& backend_of(Device device);
+
+/// Makes a device current while it lives.
+class DeviceScope {
+ public:
+  explicit DeviceScope(Device device)
+      : backend_(device.is_cpu() ? nullptr : &backend_of(device)),
+        outer_(backend_ ? backend_->select(device.index) : 0) {}
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope() {
+    if (backend_) backend_->select(outer_);
+  }
+
+ private:
+  const Backend* backend_;
+  int outer_;
+};
+
+std::shared_ptr<void> allocate(Device device, size_t bytes);
+std::unique_ptr<Queue> make_queue(Device device);
+
+}  // namespace opdock

@@ -1,0 +1,53 @@
+#include <cstdlib>
+#include <cstring>
+
+#include "core/backend.h"
+#include "core/element_types.h"
+#include "core/fail.h"
+#include "core/file.h"
+
+namespace opdock {
+namespace {
+
+class CpuQueue final : public Queue {
+ public:
+  void* stream() const override { return nullptr; }
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  void zero(void* to, size_t bytes) override {
+    if (bytes > 0) std::memset(to, 0, bytes);
+  }
+  void add(DType dtype, const void* a, const void* b, void* sum, int64_t count) override {
+    with_element_type(dtype, [&]<class T>(T /*type*/) {
+      array_view(static_cast<T*>(sum), count) =
+          array_view(static_cast<const T*>(a), count) + array_view(static_cast<const T*>(b), count);
+    });
+  }
+  void wait() override {}
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::string why_unavailable(int /*index*/) const override { return {}; }
+  int select(int /*index*/) const override { return 0; }
+
+  std::shared_ptr<void> allocate(size_t bytes) const override {
+    void* memory = nullptr;
+    if (posix_memalign(&memory, kAlignment, std::max<size_t>(bytes, 1)) != 0) {
+      fail("out of memory: cannot allocate {}", text_of_bytes(bytes));
+    }
+    return {memory, std::free};
+  }
+
+  std::unique_ptr<Queue> make_queue() const override { return std::make_unique<CpuQueue>(); }
+};
+
+}  // namespace
+
+const Backend& cpu_backend() {
+  static const CpuBackend backend;
+  return backend;
+}
+
+}  // namespace opdock

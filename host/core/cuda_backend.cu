@@ -1,0 +1,93 @@
+#include <cuda_runtime.h>
+#include <opdock/error.h>
+#include <opdock/sdk/elements.h>
+
+#include <string>
+
+#include "core/backend.h"
+#include "core/file.h"
+
+namespace opdock {
+namespace {
+
+void check(cudaError_t status, std::string_view doing) {
+  if (status != cudaSuccess) throw Error("CUDA failed while " + std::string(doing) + ": " + cudaGetErrorString(status));
+}
+
+template <class T>
+__global__ void add_elements(sdk::Floats<T> a, sdk::Floats<T> b, sdk::Floats<T> sum, int64_t count) {
+  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
+  for (int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; at < count; at += stride)
+    sum.set(at, a[at] + b[at]);
+}
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream"); }
+  CudaQueue(const CudaQueue&) = delete;
+  CudaQueue& operator=(const CudaQueue&) = delete;
+  ~CudaQueue() override { cudaStreamDestroy(stream_); }
+
+  void* stream() const override { return stream_; }
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+  }
+  void zero(void* to, size_t bytes) override {
+    if (bytes > 0) check(cudaMemsetAsync(to, 0, bytes, stream_), "clearing");
+  }
+  void add(DType dtype, const void* a, const void* b, void* sum, int64_t count) override {
+    if (count == 0) return;
+    dtype == DType::float64 ? add_as<double>(dtype, a, b, sum, count) : add_as<float>(dtype, a, b, sum, count);
+  }
+  void wait() override { check(cudaStreamSynchronize(stream_), "running"); }
+
+ private:
+  template <class T>
+  void add_as(DType dtype, const void* a, const void* b, void* sum, int64_t count) {
+    constexpr int kThreads = 256;
+    constexpr int64_t kMostBlocks = 4096;
+    const auto stored = static_cast<sdk::DType>(dtype);
+    sdk::Floats<T> arrays[] = {{const_cast<void*>(a), stored}, {const_cast<void*>(b), stored}, {sum, stored}};
+    void* arguments[] = {&arrays[0], &arrays[1], &arrays[2], &count};
+    const dim3 blocks(static_cast<unsigned>(sdk::lesser(sdk::ceil_div(count, kThreads), kMostBlocks)));
+    check(cudaLaunchKernel(add_elements<T>, blocks, dim3(kThreads), arguments, 0, stream_), "adding gradients");
+  }
+
+  cudaStream_t stream_ = nullptr;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  std::string why_unavailable(int index) const override {
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaErrorInsufficientDriver) return "there is no NVIDIA driver, or it is too old for this build";
+    if (status != cudaSuccess) return cudaGetErrorString(status);
+    return index < count ? "" : "this machine has " + std::to_string(count) + " GPUs";
+  }
+
+  int select(int index) const override {
+    // A failure here is sticky, and the next call that does real work reports it.
+    int outer = 0;
+    cudaGetDevice(&outer);
+    if (outer != index) cudaSetDevice(index);
+    return outer;
+  }
+
+  std::shared_ptr<void> allocate(size_t bytes) const override {
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), "allocating " + text_of_bytes(bytes));
+    return {memory, cudaFree};
+  }
+
+  std::unique_ptr<Queue> make_queue() const override { return std::make_unique<CudaQueue>(); }
+};
+
+}  // namespace
+
+const Backend* cuda_backend() {
+  static const CudaBackend backend;
+  return &backend;
+}
+
+}  // namespace opdock

@@ -1,0 +1,79 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/fail.h"
+
+namespace opdock {
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::open(const std::filesystem::path& path, int flags) {
+  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
+  if (file.descriptor() < 0) fail("cannot open it: {}", system_message());
+  if (S_ISDIR(file.status().st_mode)) fail("it is a folder, not a file");
+  return file;
+}
+
+struct stat File::status() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("cannot examine it: {}", system_message());
+  return status;
+}
+
+uint64_t File::size() const {
+  const struct stat found = status();
+  if (!S_ISREG(found.st_mode)) fail("it is not a regular file");
+  return found.st_size;
+}
+
+void File::read_at(uint64_t offset, void* to, size_t bytes) const {
+  for (size_t done = 0; done < bytes;) {
+    const auto from = static_cast<off_t>(offset + done);
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor_, static_cast<char*>(to) + done, bytes - done, from));
+    if (got < 0) fail("cannot read it: {}", system_message());
+    if (got == 0) fail("it is cut short: it ends before byte {}", offset + bytes);
+    done += got;
+  }
+}
+
+std::string File::read_all(size_t limit) const {
+  const auto require_within_limit = [limit](uint64_t bytes) {
+    if (bytes > limit) fail("it is larger than the limit of {}", text_of_bytes(limit));
+  };
+  const auto expected = static_cast<uint64_t>(status().st_size);
+  require_within_limit(expected);
+  std::string text;
+  text.reserve(expected);
+  std::array<char, 65536> piece;
+  while (const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, piece.data(), piece.size()))) {
+    if (got < 0) fail("cannot read it: {}", system_message());
+    require_within_limit(text.size() + got);
+    text.append(piece.data(), got);
+  }
+  return text;
+}
+
+void File::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t put = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
+    if (put < 0) fail("cannot write it: {}", system_message());
+    bytes.remove_prefix(put);
+  }
+}
+
+std::string text_of_bytes(uint64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  for (const char* unit : {"bytes", "KiB", "MiB", "GiB"}) {
+    if (size < 1024) return fmt::format("{:.4g} {}", size, unit);
+    size /= 1024;
+  }
+  return fmt::format("{:.4g} TiB", size);
+}
+
+}  // namespace opdock

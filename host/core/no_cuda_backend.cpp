@@ -1,0 +1,7 @@
+#include "core/backend.h"
+
+namespace opdock {
+
+const Backend* cuda_backend() { return nullptr; }
+
+}  // namespace opdock

@@ -1,0 +1,29 @@
+// Runs a program that may crash or hang, and collects what it said.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/file.h"
+
+namespace opdock {
+
+/// The descriptors that the program finds open, beside the standard ones.
+inline constexpr int kReportDescriptor = 3;
+inline constexpr int kInputDescriptor = 4;
+
+struct Ending {
+  std::string report;  ///< What it wrote to kReportDescriptor.
+  std::string output;  ///< The end of what it wrote to stdout and stderr.
+  bool timed_out = false;
+  int signal = 0;
+  int exit_status = 0;
+};
+
+/// Spawns it, without a fork. At the time limit, it and its children are killed.
+Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
+                   std::chrono::milliseconds time_limit);
+
+}  // namespace opdock

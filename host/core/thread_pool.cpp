@@ -1,0 +1,128 @@
+#include "core/thread_pool.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <thread>
+#include <unsupported/Eigen/CXX11/ThreadPool>
+
+#include "core/fail.h"
+
+namespace opdock {
+namespace {
+
+// One parallel_for. It belongs to the pool, because a helper may wake long after the loop that called for it has
+// ended; that helper then joins the next loop here, or leaves.
+class alignas(64) Loop {
+ public:
+  bool claim() { return !claimed_.exchange(true, std::memory_order_acquire); }
+
+  void open(int64_t count, opdock_task task, void* context, int workers) {
+    count_ = count;
+    task_ = task;
+    context_ = context;
+    workers_ = workers;
+    next_index_.store(0, std::memory_order_relaxed);
+    next_worker_.store(1, std::memory_order_relaxed);
+    state_.store(kOpen, std::memory_order_release);
+  }
+
+  /// How many more helpers to schedule, beside those that are still on their way.
+  int helpers_to_call() {
+    const int missing = std::max(workers_ - 1 - on_their_way_.load(), 0);
+    on_their_way_ += missing;
+    return missing;
+  }
+
+  void help() {
+    --on_their_way_;
+    uint32_t state = state_.load(std::memory_order_relaxed);
+    do {
+      if ((state & kOpen) == 0) return;
+    } while (!state_.compare_exchange_weak(state, state + 1, std::memory_order_acquire));
+    if (const int worker = next_worker_++; worker < workers_) work(worker);
+    if (state_.fetch_sub(1, std::memory_order_release) == 1) state_.notify_one();
+  }
+
+  void work_and_close() {
+    work(0);
+    for (uint32_t helping = state_.fetch_sub(kOpen) - kOpen; helping != 0; helping = state_.load())
+      state_.wait(helping);
+    claimed_.store(false, std::memory_order_release);
+  }
+
+ private:
+  static constexpr uint32_t kOpen = 1U << 31;  // The bits below count the helpers inside.
+
+  void work(int worker) {
+    for (int64_t index = next_index_++; index < count_; index = next_index_++) task_(context_, index, worker);
+  }
+
+  std::atomic<bool> claimed_ = false;
+  std::atomic<uint32_t> state_ = 0;
+  std::atomic<int> on_their_way_ = 0;
+  std::atomic<int> next_worker_ = 0;
+  std::atomic<int64_t> next_index_ = 0;
+  int64_t count_ = 0;
+  opdock_task task_ = nullptr;
+  void* context_ = nullptr;
+  int workers_ = 0;
+};
+
+}  // namespace
+
+class ThreadPool::Workers {
+ public:
+  explicit Workers(int helpers) : threads_(helpers) {}
+
+  bool belong_to_this_process() const { return process_ == getpid(); }
+
+  /// False if so many loops are running that the caller should work alone.
+  bool run(int64_t count, opdock_task task, void* context, int workers) {
+    for (Loop& loop : loops_) {
+      if (!loop.claim()) continue;
+      loop.open(count, task, context, workers);
+      for (int missing = loop.helpers_to_call(); missing > 0; --missing) threads_.Schedule([&loop] { loop.help(); });
+      loop.work_and_close();
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  std::array<Loop, 32> loops_;
+  pid_t process_ = getpid();
+  Eigen::ThreadPool threads_;
+};
+
+int available_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads);
+}
+
+ThreadPool::ThreadPool(int size) : size_(size == 0 ? available_cores() : size) {
+  if (size_ < 1 || size_ > kMostThreads) fail("the thread count is {}; it must be from 1 to {}", size, kMostThreads);
+}
+
+ThreadPool::~ThreadPool() {
+  // A forked child has none of its parent's threads to join, so it leaves their pool alone.
+  if (const Workers* workers = workers_.load(); workers && workers->belong_to_this_process()) delete workers;
+}
+
+ThreadPool::Workers& ThreadPool::workers() {
+  Workers* current = workers_.load();
+  if (current && current->belong_to_this_process()) return *current;
+  auto fresh = std::make_unique<Workers>(size_ - 1);
+  return workers_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+}
+
+void ThreadPool::parallel_for(int64_t count, opdock_task task, void* context) {
+  const int useful = static_cast<int>(std::min<int64_t>(size_, count));
+  if (useful > 1 && workers().run(count, task, context, useful)) return;
+  for (int64_t index = 0; index < count; ++index) task(context, index, 0);
+}
+
+}  // namespace opdock

@@ -1,0 +1,48 @@
+#include <opdock/formats.h>
+#include <strings.h>
+
+#include "formats/json_tensor.h"
+#include "formats/safetensors.h"
+#include "formats/whole_file.h"
+
+namespace opdock {
+namespace {
+
+// Parsed, it takes about ten times as much.
+constexpr size_t kLargestJson = size_t{64} << 20;
+
+bool has_extension(const std::filesystem::path& file, const char* extension) {
+  return strcasecmp(file.extension().c_str(), extension) == 0;
+}
+
+Tensors read_json(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
+  const JsonPlace root = JsonPlace::parse(File::open(file).read_all(kLargestJson));
+  Tensors tensors;
+  for (const auto& [name, type] : declared) {
+    if (const auto place = root.find(name)) tensors[name] = tensor_from_json(*place, type);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Tensors read_tensors(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
+  if (has_extension(file, ".json")) return within(file.string(), [&] { return read_json(file, declared); });
+  return read_safetensors(file, [&](const std::string& name) { return index_of(declared, name) >= 0; }).tensors;
+}
+
+void write_tensors(const std::filesystem::path& file, const Tensors& tensors) {
+  if (has_extension(file, ".npy")) fail("{}: .npy files are only read; write .safetensors or .json", file.string());
+  if (!has_extension(file, ".json")) return write_safetensors(file, {tensors, {}});
+  write_whole_file(file, [&](const File& to) {
+    to.write("{");
+    const char* separator = "";
+    for (const auto& [name, tensor] : tensors) {
+      to.write(fmt::format("{}\n  {}: ", std::exchange(separator, ","), json_string(name)));
+      to.write(nested_json(tensor));
+    }
+    to.write("\n}\n");
+  });
+}
+
+}  // namespace opdock

@@ -1,0 +1,45 @@
+#include "formats/whole_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/fail.h"
+
+namespace opdock {
+namespace fs = std::filesystem;
+namespace {
+
+File open_for_writing(const fs::path& path, int flags) {
+  File file(open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
+  if (file.descriptor() < 0) fail("cannot write it: {}", system_message());
+  return file;
+}
+
+void replace(const fs::path& target, const fs::file_status& earlier, const std::function<void(const File&)>& write) {
+  const fs::path temporary = target.parent_path() / fmt::format(".opdock-{:08x}.tmp", std::random_device()());
+  const File file = open_for_writing(temporary, O_CREAT | O_EXCL);
+  try {
+    if (fs::exists(earlier)) fchmod(file.descriptor(), static_cast<mode_t>(earlier.permissions()));
+    write(file);
+    if (fsync(file.descriptor()) != 0 || rename(temporary.c_str(), target.c_str()) != 0)
+      fail("cannot write it: {}", system_message());
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+}  // namespace
+
+void write_whole_file(const fs::path& path, const std::function<void(const File&)>& write) {
+  within(path.string(), [&] {
+    std::error_code missing;
+    const fs::file_status earlier = fs::status(path, missing);
+    if (fs::exists(earlier) && !fs::is_regular_file(earlier)) return write(open_for_writing(path, 0));
+    replace(fs::exists(earlier) ? fs::canonical(path) : path, earlier, write);
+  });
+}
+
+}  // namespace opdock

@@ -1,0 +1,50 @@
+// One operator of a loaded plugin, called on its own.
+#pragma once
+
+#include <opdock/schema.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opdock {
+
+class Plugin;
+
+struct CallOptions {
+  Device device = kCpu;
+  int threads = 1;
+  std::optional<Isa> isa{};  ///< The highest to use; best_isa() by default.
+};
+
+/// A handle that keeps its plugin loaded. Any threads may use it at once.
+class Op {
+ public:
+  Op(std::shared_ptr<const Plugin> plugin, size_t index) : plugin_(std::move(plugin)), index_(index) {}
+
+  const OpSchema& schema() const;
+  const PluginSchema& plugin_schema() const;
+  /// Such as "huber_loss 1.0.0".
+  std::string title() const;
+  /// From the same version of the same plugin.
+  std::optional<Op> gradient() const;
+
+  /// Checks everything, runs the op and waits for it. It returns, on the CPU, the outputs in `wanted`; by default, all
+  /// that are not intermediates.
+  Tensors call(const Tensors& inputs, const Attributes& attributes = {}, const std::vector<std::string>& wanted = {},
+               const CallOptions& options = {}) const;
+
+  const std::shared_ptr<const Plugin>& plugin() const { return plugin_; }
+  size_t index() const { return index_; }
+  bool operator==(const Op&) const = default;
+
+ private:
+  std::shared_ptr<const Plugin> plugin_;
+  size_t index_;
+};
+
+/// Loads one file that the caller trusts, with no helper process and no watching. A Host is the safer way.
+std::vector<Op> load_ops(const std::filesystem::path& file);
+
+}  // namespace opdock

@@ -1,0 +1,74 @@
+// A planned pipeline, and the buffers to run it with.
+#pragma once
+
+#include <opdock/schema.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace opdock {
+
+struct PipelineInfo {
+  struct Port {
+    std::string name;
+    TensorType type;  ///< With kUnknownDim where the data decides.
+  };
+  struct Node {
+    std::string op;
+    Version version;
+    std::filesystem::path file;
+  };
+
+  std::string source;  ///< The file, as errors name it.
+  Device device;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Node> nodes;         ///< In the config's order.
+  std::vector<std::string> steps;  ///< What a run executes, in order.
+};
+
+/// A handle, from Host::load. Any threads may use it at once. It follows its host's reloads.
+class Pipeline {
+ public:
+  class State;
+  explicit Pipeline(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  /// Returns new tensors on the CPU. Undeclared inputs are ignored. For repeated runs, a Session is faster.
+  Tensors run(const Tensors& inputs) const;
+  /// As it stands now.
+  std::shared_ptr<const PipelineInfo> info() const;
+
+ private:
+  friend class Session;
+  std::shared_ptr<State> state_;
+};
+
+/// One thread's buffers for a pipeline. While shapes stay the same, a run allocates nothing and takes no lock.
+/// Between runs it keeps no plugin loaded.
+class Session {
+ public:
+  explicit Session(const Pipeline& pipeline);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Holds for all later runs. A tensor on the pipeline's device is read where it lies, at each run; any other is
+  /// copied there now.
+  void set_input(std::string_view name, const Tensor& tensor);
+  /// Replaces all inputs.
+  void set_inputs(const Tensors& inputs);
+
+  /// Runs, and waits for the device. The results are on the pipeline's device, and the next run overwrites them.
+  const Tensors& run();
+  /// The pipeline as the last run found it, which one reload cannot split.
+  std::shared_ptr<const PipelineInfo> info() const;
+  /// What the last run used beyond its inputs and outputs: values between nodes, and workspaces.
+  size_t scratch_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace opdock

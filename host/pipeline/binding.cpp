@@ -1,0 +1,170 @@
+#include "pipeline/binding.h"
+
+#include "core/wording.h"
+#include "pipeline/memory_layout.h"
+
+namespace opdock {
+namespace {
+
+struct NamedSize {
+  int64_t size;
+  std::string_view input;
+};
+
+void check_input(const InputConfig& declared, const TensorType& given, std::map<std::string_view, NamedSize>& sizes) {
+  const auto fits = [](int64_t wanted, int64_t extent) { return wanted == kUnknownDim || wanted == extent; };
+  if (given.dtype != declared.type.dtype || !std::ranges::equal(declared.type.shape, given.shape, fits)) {
+    fail("it is declared as {}, but the data is {}", declared.text(), text_of(given));
+  }
+  for (size_t axis = 0; axis < given.shape.size(); ++axis) {
+    const std::string& symbol = declared.symbols[axis];
+    if (symbol.empty()) continue;
+    const NamedSize& first = sizes.try_emplace(symbol, NamedSize{given.shape[axis], declared.name}).first->second;
+    if (first.size == given.shape[axis]) continue;
+    fail("it is declared as {}, and the data is {}, but {} is {} in {}", declared.text(), text_of(given), symbol,
+         first.size, first.input);
+  }
+}
+
+}  // namespace
+
+std::byte* Scratch::reserve(Device device, size_t bytes) {
+  if (!memory_ || bytes > capacity_) {
+    memory_.reset();
+    memory_ = allocate(device, bytes);
+    capacity_ = bytes;
+  }
+  return static_cast<std::byte*>(memory_.get());
+}
+
+Binding::Binding(const Plan& plan, const Tensors& inputs, Queue& queue, Scratch& scratch)
+    : plan_(plan), info_(plan.info), queue_(queue), types_(plan.graph.types.size()), addresses_(types_.size()) {
+  infer_types(inputs);
+  bind_kernels();
+  place_values(scratch);
+  read_from(inputs);
+}
+
+void Binding::infer_types(const Tensors& inputs) {
+  std::map<std::string_view, NamedSize> sizes;
+  ValueId value = 0;
+  for (const InputConfig& declared : plan_.config->inputs) {
+    within("inputs." + declared.name, [&] {
+      const auto given = inputs.find(declared.name);
+      if (given == inputs.end()) fail("no data was given for it; it is declared as {}", declared.text());
+      check_input(declared, given->second.type(), sizes);
+      types_[value++] = given->second.type();
+    });
+  }
+  for (const Step& step : plan_.graph.steps) {
+    infer_step(step, types_);
+    if (step.kind == Step::Kind::add && types_[step.inputs[0]] != types_[step.inputs[1]]) {
+      fail("two gradients of one value are {} and {}", text_of(types_[step.inputs[0]]),
+           text_of(types_[step.inputs[1]]));
+    }
+  }
+}
+
+void Binding::bind_kernels() {
+  if (!plan_.target.device.is_cpu()) faults_.emplace(plan_.target.device, queue_, plan_.steps.size());
+  for (const Step& step : plan_.steps) {
+    std::unique_ptr<Invocation>& invocation = invocations_.emplace_back();
+    if (!step.op) continue;
+    within(step.place, [&] {
+      invocation = std::make_unique<Invocation>(*step.op, *step.attributes, types_of(step.inputs, types_),
+                                                types_of(step.outputs, types_), plan_.target);
+    });
+    if (faults_) invocation->set_stream(queue_.stream(), faults_->record(invocations_.size() - 1));
+  }
+}
+
+void Binding::place_values(Scratch& scratch) {
+  const Device device = plan_.target.device;
+  for (size_t index = 0; index < plan_.graph.outputs.size(); ++index) {
+    const ValueId value = plan_.graph.outputs[index];
+    const std::string& name = plan_.config->outputs[index];
+    addresses_[value] = (outputs_[name] = within(name, [&] { return Tensor(types_[value], device); })).data();
+  }
+
+  // One buffer for each value, and then one for each step's workspace.
+  std::vector<Lifetime> buffers(types_.size() + plan_.steps.size());
+  for (int index = 0; index < std::ssize(plan_.steps); ++index) {
+    const Step& step = plan_.steps[index];
+    if (step.kind == Step::Kind::ones) {
+      addresses_[step.outputs[0]] =
+          constants_.emplace_back(Tensor::filled(types_[step.outputs[0]], 1).to(device)).data();
+      continue;
+    }
+    for (const ValueId value : step.outputs) {
+      if (value != kNoValue && !addresses_[value]) buffers[value] = {types_[value].bytes(), index, index};
+    }
+    for (const ValueId value : step.inputs) {
+      if (value != kNoValue) buffers[value].last_step = index;
+    }
+    if (step.op) buffers[types_.size() + index] = {invocations_[index]->workspace_bytes(), index, index};
+  }
+  scratch_bytes_ = lay_out(buffers);
+  std::byte* const block = within("the workspace", [&] { return scratch.reserve(device, scratch_bytes_); });
+  for (size_t value = 0; value < types_.size(); ++value) {
+    if (!addresses_[value]) addresses_[value] = block + buffers[value].offset;
+  }
+  for (size_t index = 0; index < invocations_.size(); ++index) {
+    if (invocations_[index]) invocations_[index]->set_workspace(block + buffers[types_.size() + index].offset);
+  }
+}
+
+bool Binding::read_from(const Tensors& inputs) {
+  ValueId value = 0;
+  for (const InputConfig& declared : plan_.config->inputs) {
+    const auto given = inputs.find(declared.name);
+    if (given == inputs.end() || given->second.type() != types_[value]) return false;
+    addresses_[value++] = given->second.data();
+  }
+  for (size_t index = 0; index < invocations_.size(); ++index) {
+    const Step& step = plan_.steps[index];
+    for (size_t port = 0; step.op && port < step.inputs.size(); ++port) {
+      if (step.inputs[port] != kNoValue) invocations_[index]->set_input(port, addresses_[step.inputs[port]]);
+    }
+    for (size_t port = 0; step.op && port < step.outputs.size(); ++port) {
+      if (step.outputs[port] != kNoValue) invocations_[index]->set_output(port, addresses_[step.outputs[port]]);
+    }
+  }
+  return true;
+}
+
+void Binding::run_step(const Step& step, Invocation* invocation) {
+  const ValueId result = step.outputs[0];
+  switch (step.kind) {
+    case Step::Kind::op:
+      for (const ValueId value : step.accumulated) queue_.zero(addresses_[value], types_[value].bytes());
+      return invocation->run();
+    case Step::Kind::add:
+      return queue_.add(types_[result].dtype, addresses_[step.inputs[0]], addresses_[step.inputs[1]],
+                        addresses_[result], types_[result].size());
+    case Step::Kind::copy: return queue_.copy(addresses_[result], addresses_[step.inputs[0]], types_[result].bytes());
+    case Step::Kind::ones: return;
+  }
+}
+
+void Binding::run_steps() {
+  for (size_t index = 0; index < invocations_.size(); ++index) {
+    const Step& step = plan_.steps[index];
+    within(step.place, [&] { run_step(step, invocations_[index].get()); });
+  }
+}
+
+void Binding::run() {
+  if (!faults_) return run_steps();
+  try {
+    run_steps();
+  } catch (const Error&) {
+    faults_->wait_and_read();  // The plan must stay pinned until the work that was queued has ended.
+    throw;
+  }
+  if (const auto raised = faults_->wait_and_read()) {
+    const Step& step = plan_.steps[raised->index];
+    fail("{}: {}", step.place, describe_fault(step.op.value().schema(), raised->fault));
+  }
+}
+
+}  // namespace opdock

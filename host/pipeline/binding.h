@@ -1,0 +1,51 @@
+// A plan, bound to input shapes and to memory.
+#pragma once
+
+#include "pipeline/plan.h"
+#include "plugins/fault_records.h"
+
+namespace opdock {
+
+/// A block that grows when it must, and is kept when shapes change.
+class Scratch {
+ public:
+  std::byte* reserve(Device device, size_t bytes);
+
+ private:
+  std::shared_ptr<void> memory_;
+  size_t capacity_ = 0;
+};
+
+/// It borrows the plan, which must be pinned for every call but the destructor and info().
+class Binding {
+ public:
+  Binding(const Plan& plan, const Tensors& inputs, Queue& queue, Scratch& scratch);
+
+  /// Points the steps at these inputs. Returns false, and must not run, if their types are not those it was made for.
+  bool read_from(const Tensors& inputs);
+  void run();
+
+  const std::shared_ptr<const PipelineInfo>& info() const { return info_; }
+  const Tensors& outputs() const { return outputs_; }
+  size_t scratch_bytes() const { return scratch_bytes_; }
+
+ private:
+  void infer_types(const Tensors& inputs);
+  void bind_kernels();
+  void place_values(Scratch& scratch);
+  void run_steps();
+  void run_step(const Step& step, Invocation* invocation);
+
+  const Plan& plan_;
+  std::shared_ptr<const PipelineInfo> info_;
+  Queue& queue_;
+  std::vector<TensorType> types_;  // For each value, as are the addresses.
+  std::vector<void*> addresses_;
+  std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.
+  std::vector<Tensor> constants_;
+  Tensors outputs_;
+  std::optional<FaultRecords> faults_;
+  size_t scratch_bytes_ = 0;
+};
+
+}  // namespace opdock

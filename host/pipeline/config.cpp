@@ -1,0 +1,154 @@
+#include "pipeline/config.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "core/wording.h"
+
+namespace opdock {
+namespace {
+
+constexpr size_t kLongestName = 256;
+
+std::string checked_name(std::string name, const JsonPlace& place) {
+  if (name.empty() || name.size() > kLongestName) place.refuse("a name must have 1 to {} bytes", kLongestName);
+  if (name != on_one_line(name)) place.refuse("the name {} holds a control character", in_quotes(name));
+  return name;
+}
+
+std::string read_name(const JsonPlace& place) { return checked_name(place.string(), place); }
+
+std::vector<JsonPlace> at_most(size_t limit, const JsonPlace& list) {
+  std::vector<JsonPlace> items = list.items();
+  if (items.size() > limit) list.refuse("it has {} entries, and the limit is {}", items.size(), limit);
+  return items;
+}
+
+InputConfig read_input(const std::string& name, const JsonPlace& place) {
+  place.allow_keys({"dtype", "shape"});
+  InputConfig input{checked_name(name, place), {}, {}};
+  const JsonPlace dtype = place["dtype"];
+  const std::string dtype_name = dtype.string();
+  input.type.dtype = within(dtype.path(), [&] { return dtype_named(dtype_name); });
+  Shape least;
+  for (const JsonPlace& axis : at_most(kMostAxes, place["shape"])) {
+    const bool fixed = axis.is_integer() && axis.integer() >= 0;
+    if (!fixed && !(axis.is_string() && is_identifier(axis.string())))
+      axis.expected(R"(a size, or a name such as "N")");
+    input.type.shape.push_back(fixed ? axis.integer() : kUnknownDim);
+    input.symbols.push_back(fixed ? "" : axis.string());
+    least.push_back(fixed ? axis.integer() : 1);
+  }
+  within(place.path(), [&] { TensorType{input.type.dtype, least}.size(); });
+  return input;
+}
+
+Value read_list(const JsonPlace& place) {
+  const std::vector<JsonPlace> items = place.items();
+  if (std::ranges::all_of(items, &JsonPlace::is_integer)) {
+    std::vector<int64_t> integers(items.size());
+    std::ranges::transform(items, integers.begin(), [](const JsonPlace& item) { return item.integer(); });
+    return integers;
+  }
+  if (items[0].is_string()) return place.strings();
+  std::vector<double> reals(items.size());
+  std::ranges::transform(items, reals.begin(), &JsonPlace::number);
+  return reals;
+}
+
+Value read_value(const JsonPlace& place) {
+  if (place.is_integer()) return place.integer();
+  if (place.is_number()) return place.number();
+  if (place.is_boolean()) return place.boolean();
+  if (place.is_string()) return place.string();
+  if (!place.is_array()) place.expected("a number, a boolean, a string or a list");
+  return read_list(place);
+}
+
+std::map<std::string, std::string> read_wiring(const JsonPlace& place) {
+  std::map<std::string, std::string> wiring;
+  for (const auto& [port, value] : place.members()) wiring[port] = read_name(value);
+  return wiring;
+}
+
+NodeConfig read_node(const JsonPlace& place) {
+  place.allow_keys({"op", "version", "attrs", "inputs", "outputs"});
+  NodeConfig node{read_name(place["op"]), {}, {}, read_wiring(place["inputs"]), read_wiring(place["outputs"])};
+  if (const auto version = place.find("version")) {
+    if (!version->is_string()) version->expected(R"(a string such as "1" or "1.2")");
+    node.version = within(version->path(), [&] { return VersionRange::parse(version->string()); });
+  }
+  if (const auto attributes = place.find("attrs")) {
+    for (const auto& [name, value] : attributes->members()) node.attributes[name] = read_value(value);
+  }
+  return node;
+}
+
+SearchPath read_places(const JsonPlace& root, const std::filesystem::path& folder) {
+  SearchPath places;
+  if (const auto plugins = root.find("plugins")) {
+    for (const JsonPlace& place : at_most(kMostNodes, *plugins)) places.push_back({tidied(folder / place.string())});
+  }
+  return places;
+}
+
+std::vector<std::string> read_outputs(const JsonPlace& list) {
+  std::vector<std::string> outputs;
+  for (const JsonPlace& place : at_most(kMostNodes, list)) {
+    const std::string name = read_name(place);
+    if (std::ranges::count(outputs, name) > 0) place.refuse("{} is listed twice", in_quotes(name));
+    outputs.push_back(name);
+  }
+  if (outputs.empty()) list.refuse("it is empty, so the pipeline would compute nothing");
+  return outputs;
+}
+
+}  // namespace
+
+std::string InputConfig::text() const {
+  std::vector<std::string> axes = symbols;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (axes[axis].empty()) axes[axis] = std::to_string(type.shape[axis]);
+  }
+  return fmt::format("{} [{}]", name_of(type.dtype), fmt::join(axes, ", "));
+}
+
+std::filesystem::path tidied(const std::filesystem::path& path) {
+  std::filesystem::path tidy;
+  for (const std::filesystem::path& part : std::filesystem::absolute(path)) {
+    std::error_code missing;
+    if (part == ".." && tidy.filename() != ".." && !std::filesystem::is_symlink(tidy, missing)) {
+      tidy = tidy.parent_path();
+    } else if (!part.empty() && part != ".") {
+      tidy /= part;
+    }
+  }
+  return tidy;
+}
+
+PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source) {
+  const JsonPlace root = JsonPlace::parse(text);
+  // A later format may have keys that this one lacks, so its number is looked at first.
+  if (const auto format = root.find("format"); format && format->integer(1) > kPipelineFormat) {
+    format->refuse("it is {}, but this opdock reads only format {}; upgrade opdock", format->integer(),
+                   kPipelineFormat);
+  }
+  root.allow_keys({"format", "plugins", "allow_world_writable_plugins", "inputs", "nodes", "loss", "outputs"});
+  if (!root.find("format")) root.refuse(R"(the key "format" is missing; add "format": {})", kPipelineFormat);
+
+  PipelineConfig config;
+  config.source = source;
+  config.plugins = read_places(root, std::filesystem::absolute(source).parent_path());
+  if (const auto allowed = root.find("allow_world_writable_plugins")) config.allows_world_writable = allowed->boolean();
+  const auto inputs = root["inputs"].members();
+  if (inputs.size() > kMostNodes)
+    root["inputs"].refuse("it has {} entries, and the limit is {}", inputs.size(), kMostNodes);
+  for (const auto& [name, input] : inputs) config.inputs.push_back(read_input(name, input));
+  for (const JsonPlace& node : at_most(kMostNodes, root["nodes"])) config.nodes.push_back(read_node(node));
+  if (const auto loss = root.find("loss")) config.loss = read_name(*loss);
+  config.outputs = read_outputs(root["outputs"]);
+  return config;
+}
+
+}  // namespace opdock

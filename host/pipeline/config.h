@@ -1,0 +1,53 @@
+// A pipeline as its JSON states it, before any op is looked up.
+#pragma once
+
+#include <opdock/schema.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json.h"
+#include "plugins/registry.h"
+
+namespace opdock {
+
+inline constexpr int kPipelineFormat = 1;
+inline constexpr size_t kLargestConfig = size_t{16} << 20;
+inline constexpr size_t kMostNodes = 4096;
+
+struct InputConfig {
+  std::string name;
+  TensorType type;
+  std::vector<std::string> symbols;  ///< For each axis: its name, or empty for a fixed size.
+
+  /// Such as `float32 [N, 1]`.
+  std::string text() const;
+};
+
+struct NodeConfig {
+  std::string op;
+  VersionRange version;
+  Attributes attributes;
+  std::map<std::string, std::string> inputs;  ///< From port to value.
+  std::map<std::string, std::string> outputs;
+};
+
+struct PipelineConfig {
+  std::filesystem::path source;
+  SearchPath plugins;
+  bool allows_world_writable = false;
+  std::vector<InputConfig> inputs;
+  std::vector<NodeConfig> nodes;
+  std::optional<std::string> loss;
+  std::vector<std::string> outputs;
+};
+
+/// Errors give the place in the text, but not the file.
+PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source);
+
+/// Absolute and without dots or a closing slash, but with its links, which may be swapped later.
+std::filesystem::path tidied(const std::filesystem::path& path);
+
+}  // namespace opdock

@@ -1,0 +1,38 @@
+#include "pipeline/plan.h"
+
+namespace opdock {
+namespace {
+
+PipelineInfo describe(const Plan& plan) {
+  PipelineInfo info;
+  info.source = plan.config->source.string();
+  info.device = plan.target.device;
+  for (const InputConfig& input : plan.config->inputs) info.inputs.push_back({input.name, input.type});
+  for (size_t index = 0; index < plan.graph.outputs.size(); ++index) {
+    info.outputs.push_back({plan.config->outputs[index], plan.graph.types[plan.graph.outputs[index]]});
+  }
+  for (const Op& op : plan.ops)
+    info.nodes.push_back({op.schema().name, op.plugin_schema().version, op.plugin_schema().file});
+  for (const Step& step : plan.steps) {
+    if (step.kind != Step::Kind::ones) info.steps.push_back(step.op ? step.op->schema().name : step.place);
+  }
+  return info;
+}
+
+}  // namespace
+
+Plan::Plan(std::shared_ptr<const PipelineConfig> pipeline, std::vector<Op> node_ops, const Target& where)
+    : config(std::move(pipeline)), ops(std::move(node_ops)), target(where), graph(forward_graph(*config, ops)) {
+  add_outputs(graph, *config);
+  steps = schedule(graph);
+  for (const Step& step : steps) {
+    if (!step.op) continue;
+    within(step.place, [&] {
+      choose_kernel(*step.op, graph.types[step.inputs[0]].dtype, target);
+      step.op->plugin()->prepare(target.device);
+    });
+  }
+  info = std::make_shared<const PipelineInfo>(describe(*this));
+}
+
+}  // namespace opdock

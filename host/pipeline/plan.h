@@ -1,0 +1,23 @@
+// All that is decided about a pipeline before it sees data. It never changes, and it keeps its plugins loaded.
+#pragma once
+
+#include <opdock/pipeline.h>
+
+#include "pipeline/graph.h"
+#include "plugins/invocation.h"
+
+namespace opdock {
+
+struct Plan {
+  /// `ops` are those of the config's nodes.
+  Plan(std::shared_ptr<const PipelineConfig> config, std::vector<Op> ops, const Target& target);
+
+  std::shared_ptr<const PipelineConfig> config;
+  std::vector<Op> ops;
+  Target target;
+  Graph graph;
+  std::vector<Step> steps;
+  std::shared_ptr<const PipelineInfo> info;
+};
+
+}  // namespace opdock

@@ -1,0 +1,70 @@
+#include <opdock/pipeline.h>
+
+#include "pipeline/binding.h"
+#include "pipeline/live_plan.h"
+
+namespace opdock {
+
+struct Session::State {
+  explicit State(std::shared_ptr<Pipeline::State> shared)
+      : pipeline(std::move(shared)),
+        reader(*pipeline),
+        device(reader.pin()->target.device),
+        queue(make_queue(device)) {}
+
+  const Tensors& run(const Plan& plan) {
+    const DeviceScope scope(device);
+    // The binding keeps its info alive, so unlike a plan's address, that cannot be reused by a later plan.
+    if (!binding || binding->info() != plan.info || (inputs_changed && !binding->read_from(inputs))) {
+      binding.reset();
+      binding.emplace(plan, inputs, *queue, scratch);
+    }
+    inputs_changed = false;
+    binding->run();
+    return binding->outputs();
+  }
+
+  std::shared_ptr<Pipeline::State> pipeline;
+  Pipeline::State::Reader reader;
+  Device device;
+  std::unique_ptr<Queue> queue;
+  Tensors inputs;
+  bool inputs_changed = true;
+  Scratch scratch;
+  std::optional<Binding> binding;
+};
+
+Session::Session(const Pipeline& pipeline) : state_(std::make_unique<State>(pipeline.state_)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+void Session::set_input(std::string_view name, const Tensor& tensor) {
+  auto slot = state_->inputs.find(name);
+  if (slot == state_->inputs.end()) slot = state_->inputs.emplace(name, Tensor()).first;
+  state_->inputs_changed = true;
+  if (tensor.device() == state_->device) {
+    slot->second = tensor;  // to() would allocate a shape.
+  } else {
+    slot->second = tensor.to(state_->device);
+  }
+}
+
+void Session::set_inputs(const Tensors& inputs) {
+  state_->inputs_changed = true;
+  std::erase_if(state_->inputs, [&](const auto& entry) { return !inputs.contains(entry.first); });
+  for (const auto& [name, tensor] : inputs) set_input(name, tensor);
+}
+
+const Tensors& Session::run() {
+  const auto plan = state_->reader.pin();
+  return within(plan->info->source, [&]() -> const Tensors& { return state_->run(*plan); });
+}
+
+std::shared_ptr<const PipelineInfo> Session::info() const {
+  return state_->binding ? state_->binding->info() : state_->reader.pin()->info;
+}
+
+size_t Session::scratch_bytes() const { return state_->binding ? state_->binding->scratch_bytes() : 0; }
+
+}  // namespace opdock

@@ -1,0 +1,31 @@
+// Tells whether a file has changed, and reads it only once its writer is done.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace opdock {
+
+class FileStamp {
+ public:
+  enum class Change { none, being_written, changed };
+
+  FileStamp() = default;
+  /// For a file whose content was already read.
+  explicit FileStamp(const std::string& content) : content_hash_(std::hash<std::string>()(content)) {}
+
+  /// On `changed`, `content` is the whole file. Throws if it cannot be read; that counts as one change.
+  Change poll(const std::filesystem::path& file, size_t limit, std::string& content);
+  /// Makes the next poll read the file, and compare its content.
+  void doubt() { trusted_ = false; }
+
+ private:
+  struct stat status_ {};
+  bool trusted_ = false;
+  std::optional<size_t> content_hash_;
+};
+
+}  // namespace opdock

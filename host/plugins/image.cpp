@@ -1,0 +1,70 @@
+#include "plugins/image.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <boost/dll/shared_library.hpp>
+
+#include "core/fail.h"
+
+namespace opdock {
+namespace {
+
+bool is_mapped(const std::filesystem::path& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle) dlclose(handle);
+  return handle != nullptr;
+}
+
+// Boost wraps the loader's own message, which starts with the copy's name.
+std::string loader_reason(std::string message, const std::string& name) {
+  constexpr std::string_view kOpening = "(dlerror: ";
+  if (const size_t at = message.find(kOpening); at != std::string::npos) {
+    message = message.substr(at + kOpening.size(), message.rfind(')') - at - kOpening.size());
+  }
+  return message.starts_with(name + ": ") ? message.substr(name.size() + 2) : message;
+}
+
+}  // namespace
+
+File private_copy(std::string_view bytes, const std::filesystem::path& name) {
+  constexpr size_t kLongestName = 200;
+  const std::string label = ("opdock:" + name.filename().string()).substr(0, kLongestName);
+  File copy(memfd_create(label.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (copy.descriptor() < 0) fail("cannot make a private copy: {}", system_message());
+  within("its private copy", [&] { copy.write(bytes); });
+  if (fcntl(copy.descriptor(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_SEAL) != 0) {
+    fail("cannot seal its private copy: {}", system_message());
+  }
+  return copy;
+}
+
+// The loader knows a library by its name, so the descriptor in that name stays open for as long as it is mapped.
+// The process's number stands in for "self" because a debugger opens the same name.
+MappedLibrary::MappedLibrary(File copy)
+    : copy_(std::move(copy)),
+      name_(std::filesystem::canonical("/proc/self") / "fd" / std::to_string(copy_.descriptor())) {
+  try {
+    library_ = std::make_unique<boost::dll::shared_library>(
+        name_, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
+  } catch (const std::system_error& error) {
+    fail("it cannot be loaded: {}", loader_reason(error.what(), name_));
+  }
+}
+
+MappedLibrary::~MappedLibrary() { unload(); }
+
+void* MappedLibrary::symbol(const char* name) const {
+  return library_->has(name) ? &library_->get<char>(name) : nullptr;
+}
+
+bool MappedLibrary::unload() {
+  if (!library_) return true;
+  library_.reset();
+  if (!is_mapped(name_)) return true;
+  copy_.release();
+  return false;
+}
+
+}  // namespace opdock

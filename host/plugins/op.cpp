@@ -1,0 +1,29 @@
+#include <opdock/op.h>
+
+#include "core/fail.h"
+#include "core/wording.h"
+#include "plugins/direct_call.h"
+#include "plugins/plugin.h"
+
+namespace opdock {
+
+const OpSchema& Op::schema() const { return plugin_schema().ops[index_]; }
+const PluginSchema& Op::plugin_schema() const { return plugin_->schema(); }
+std::string Op::title() const { return schema().name + " " + plugin_schema().version.text(); }
+
+std::optional<Op> Op::gradient() const {
+  if (schema().gradient.empty()) return std::nullopt;
+  return Op(plugin_, index_of(plugin_schema().ops, schema().gradient));
+}
+
+Tensors Op::call(const Tensors& inputs, const Attributes& attributes, const std::vector<std::string>& wanted,
+                 const CallOptions& options) const {
+  return within(title(), [&] {
+    ThreadPool threads(options.threads);
+    DirectCall call(*this, inputs, attributes, wanted,
+                    {options.device, std::min(options.isa.value_or(best_isa()), best_isa()), &threads});
+    return call.run([&](const TensorType& type) { return Tensor(type, options.device); });
+  });
+}
+
+}  // namespace opdock

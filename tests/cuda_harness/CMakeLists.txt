@@ -1,0 +1,61 @@
+# The test build in harness/: the same program and plugins, with their CUDA sources compiled as C++ against a stand-in
+# for the runtime, under AddressSanitizer. It is never installed.
+
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+set(OPDOCK_HARNESS_HOME ${PROJECT_BINARY_DIR}/harness CACHE INTERNAL "")
+
+add_library(cuda_harness SHARED block.cpp runtime.cpp)
+target_include_directories(cuda_harness PUBLIC include)
+target_link_libraries(cuda_harness PRIVATE Boost::context)
+target_compile_options(cuda_harness PUBLIC -fsanitize=address -g1 INTERFACE -O1 -Wno-unknown-pragmas)
+target_link_options(cuda_harness PUBLIC -fsanitize=address)
+
+# Compiles CUDA sources as C++, into the object library `name`.
+function(opdock_harness_objects name)
+  add_library(${name} OBJECT)
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source STEM stem)
+    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${name}_${stem}.cpp)
+    file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+    target_sources(${name} PRIVATE ${wrapper})
+  endforeach()
+  target_link_libraries(${name} PRIVATE cuda_harness)
+endfunction()
+
+opdock_harness_objects(harness_backend ${PROJECT_SOURCE_DIR}/host/core/cuda_backend.cu)
+target_link_libraries(harness_backend PRIVATE opdock::host opdock_internals)
+
+# The backend's object defines cuda_backend(), so the linker never takes the real one from the host library.
+function(opdock_harness_program name objects)
+  add_executable(${name} $<TARGET_OBJECTS:harness_backend>)
+  target_link_libraries(${name} PRIVATE ${objects} cuda_harness)
+endfunction()
+
+opdock_harness_program(harness_opdock opdock_cli)
+set_target_properties(harness_opdock PROPERTIES OUTPUT_NAME opdock RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bin)
+opdock_harness_program(harness_helper opdock_helper_main)
+set_target_properties(harness_helper PROPERTIES OUTPUT_NAME opdock-helper RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/libexec)
+
+# The plugin `name` again, with the harness in place of CUDA.
+function(opdock_add_harness_plugin name folder)
+  foreach(property CPU_OBJECTS CUDA_SOURCES SETTINGS)
+    get_target_property(${property} ${name} OPDOCK_${property})
+  endforeach()
+  opdock_plugin_module(${name}_harness ${name} ${folder} ${CPU_OBJECTS})
+  if(CUDA_SOURCES)
+    opdock_harness_objects(${name}_harness_kernels ${CUDA_SOURCES})
+    opdock_configure_plugin_part(${name}_harness_kernels ${SETTINGS} OPDOCK_BACKEND_CUDA)
+    target_link_libraries(${name}_harness PRIVATE ${name}_harness_kernels cuda_harness)
+  endif()
+endfunction()
+
+# Runs a plugin's own tests again, now with a "cuda" target.
+function(opdock_add_harness_test name)
+  opdock_add_harness_plugin(${name} ${OPDOCK_HARNESS_HOME}/plugins)
+  opdock_harness_program(${name}_harness_test ${name}_test_objects)
+  add_dependencies(${name}_harness_test ${name}_harness)
+  add_test(NAME ${name}.cuda_harness COMMAND ${name}_harness_test)
+  set_tests_properties(${name}.cuda_harness PROPERTIES LABELS "${name};cuda_harness"
+    ENVIRONMENT "OPDOCK_TEST_PLUGIN=$<TARGET_FILE:${name}_harness>;OPDOCK_ISA=baseline")
+endfunction()

@@ -1,0 +1,131 @@
+// A stand-in for as much of CUDA as opdock uses, so that its kernels compile as C++ and run on a CPU.
+// It shows their logic, and nothing about a GPU: not its memory model, its rounding or its speed.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+#pragma GCC visibility push(default)
+
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+// Blocks run one at a time.
+#define __shared__ static
+
+struct dim3 {
+  constexpr dim3(unsigned count = 1) : x(count) {}
+  unsigned x;
+};
+extern dim3 threadIdx;
+extern dim3 blockIdx;
+extern dim3 blockDim;
+extern dim3 gridDim;
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInsufficientDriver,
+  cudaErrorInvalidConfiguration
+};
+enum cudaMemcpyKind { cudaMemcpyDefault };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+using cudaStream_t = struct CUstream_st*;
+
+const char* cudaGetErrorString(cudaError_t error);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaMalloc(void** memory, size_t bytes);
+cudaError_t cudaFree(void* memory);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+/// Nothing that is queued runs before this, so a missing synchronisation shows.
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream);
+
+namespace cuda_harness {
+
+cudaError_t launch(const void* kernel, std::function<void()> thread, dim3 blocks, dim3 threads, size_t shared_bytes,
+                   cudaStream_t stream);
+cudaError_t allow_shared_bytes(const void* kernel, int bytes);
+void* dynamic_shared_memory();
+
+/// Waits for the warp, and returns the value that each of its lanes brought.
+const uint64_t* exchange_in_warp(uint64_t value);
+
+template <class T>
+T from_lane(T value, unsigned lane) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  std::memcpy(&value, exchange_in_warp(bits) + lane % 32, sizeof value);
+  return value;
+}
+
+// For tests.
+size_t launch_count();
+size_t allocated_bytes();
+
+}  // namespace cuda_harness
+
+template <class... Parameters>
+cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+  const auto copies = [arguments]<size_t... Index>(std::index_sequence<Index...>) {
+    return std::tuple(*static_cast<Parameters*>(arguments[Index])...);
+  }
+  (std::index_sequence_for<Parameters...>());
+  return cuda_harness::launch(
+      reinterpret_cast<const void*>(kernel), [kernel, copies] { std::apply(kernel, copies); }, blocks, threads,
+      shared_bytes, stream);
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
+  return cuda_harness::allow_shared_bytes(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+void __syncthreads();
+inline void __syncwarp() { cuda_harness::exchange_in_warp(0); }
+inline void __threadfence() {}
+
+// Only whole warps are supported.
+template <class T>
+T __shfl_sync(unsigned /*mask*/, T value, int lane) {
+  return cuda_harness::from_lane(value, lane);
+}
+template <class T>
+T __shfl_xor_sync(unsigned /*mask*/, T value, int distance) {
+  return cuda_harness::from_lane(value, threadIdx.x ^ distance);
+}
+inline unsigned __ballot_sync(unsigned /*mask*/, bool vote) {
+  const uint64_t* votes = cuda_harness::exchange_in_warp(vote ? 1 : 0);
+  unsigned ballot = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) ballot |= static_cast<unsigned>(votes[lane]) << lane;
+  return ballot;
+}
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
+// A thread yields only at a barrier, so these need nothing to be atomic.
+template <class T>
+T atomicExch(T* address, T value) {
+  return std::exchange(*address, value);
+}
+template <class T>
+T atomicCAS(T* address, T expected, T value) {
+  return std::exchange(*address, *address == expected ? value : *address);
+}
+inline unsigned long long atomicAdd(unsigned long long* address, unsigned long long value) {
+  return std::exchange(*address, *address + value);
+}
+
+#pragma GCC visibility pop
