@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.22)
+project(huber_loss CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(opdock REQUIRED)
+  enable_testing()
+endif()
+
+opdock_add_plugin(huber_loss SOURCES plugin.cpp KERNELS kernels.cpp)
+if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
+  opdock_add_plugin_test(huber_loss SOURCES huber_loss_test.cpp)
+endif()

@@ -1,0 +1,19 @@
+// The arithmetic, once. The SDK makes every SIMD, threaded and CUDA kernel from it.
+#include <opdock/sdk/pointwise.h>
+
+OPDOCK_KERNELS_BEGIN
+
+struct HuberLoss {
+  static constexpr PointwiseForm kForm{.inputs = 2, .attributes = 1, .slopes = 2, .extras = 1};
+
+  template <class R>
+  OPDOCK_KERNEL_INLINE static Point<R> at(R x, R y, R delta) {
+    const R residual = y - x;
+    const R slope = clamp(residual, -delta, delta);
+    return {.value = slope * (residual - 0.5 * slope), .slopes = {-slope, slope}, .extras = {residual}};
+  }
+};
+
+const Registration kHuberLoss(pointwise_kernels<HuberLoss>("huber_loss"));
+
+OPDOCK_KERNELS_END

@@ -1,0 +1,7 @@
+// Where each port and attribute stands in the schemas of plugin.cpp.
+#pragma once
+
+namespace smooth {
+enum Input { kX, kPrior, kUpstream };
+enum Attribute { kEpsilon };
+}  // namespace smooth

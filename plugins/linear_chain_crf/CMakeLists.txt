@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(linear_chain_crf CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(opdock REQUIRED)
+  enable_testing()
+endif()
+
+opdock_add_plugin(linear_chain_crf
+  SOURCES plugin.cpp schema.cpp loss_schema.cpp
+  CPU_KERNELS cpu/posterior.cpp
+  CUDA_KERNELS cuda/posterior.cu)
+if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
+  find_package(rapidcheck REQUIRED)
+  opdock_add_plugin_test(linear_chain_crf SOURCES tests/batches.cpp tests/loss_test.cpp tests/properties_test.cpp LIBRARIES rapidcheck)
+endif()

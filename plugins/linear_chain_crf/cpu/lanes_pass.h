@@ -1,0 +1,223 @@
+// The scaled forward-backward of scaling.h, with one sequence in each lane.
+//
+// The chains come longest first, so the lanes still running are always the first ones. A lane that has ended runs on
+// with scores of 0, which shift nothing, and its r is 0.
+#pragma once
+
+#include "cpu/lanes_products.h"
+#include "cpu/transpose.h"
+
+OPDOCK_KERNELS_BEGIN
+
+template <class T>
+class LanesPass {
+ public:
+  struct Scratch {
+    Scratch(int tags, int64_t longest, Arena& arena)
+        : e_then_r(take_rows(tags, longest, arena)),
+          u(take_rows(tags, longest, arena)),
+          marginals(take_rows(tags, longest, arena)),
+          sums(arena.take<T>(longest, kLanes<T>)) {}
+
+    static T* take_rows(int tags, int64_t longest, Arena& arena) {
+      return arena.take<T>(longest * tags + Transposer<T>::kSide, kLanes<T>);
+    }
+
+    T* e_then_r;
+    T* u;
+    T* marginals;
+    T* sums;
+  };
+
+  LanesPass(const ScaledModel<T>& model, std::span<Chain<T>> chains, Arena arena)
+      : model_(model),
+        chains_(chains),
+        longest_(chains[0].steps),
+        row_(model.tags * kLanes<T>),
+        scratch_(model.tags, longest_, arena),
+        multiply_(model.tags) {}
+
+  void run(LanesCounter<T>& counter) {
+    Run<const T> scores[kLanes<T>];
+    for (size_t lane = 0; lane < chains_.size(); ++lane)
+      scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
+    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.e_then_r);
+    exponentiate();
+    const bool raised = forward();
+    const bool with_marginals = chains_[0].marginals != nullptr;
+    if (raised) {
+      backward<true>(counter);
+    } else if (with_marginals) {
+      backward<false>(counter);
+    }
+    if (with_marginals) deliver(counter);
+  }
+
+ private:
+  using V = Vec<T>;
+  using Mask = hn::Mask<hn::ScalableTag<T>>;
+  static constexpr int kL = kLanes<T>;
+
+  // How many chains go on after `step`, given how many reached it.
+  size_t going_on(int64_t step, size_t running) const {
+    while (running > 0 && chains_[running - 1].steps <= step + 1) --running;
+    return running;
+  }
+  static Mask lanes_between(size_t first, size_t end) {
+    return hn::AndNot(hn::FirstN(kTag<T>, first), hn::FirstN(kTag<T>, end));
+  }
+
+  void fall_where(Mask failed) {
+    HWY_ALIGN T flags[kL];
+    store(hn::IfThenElseZero(failed, splat(T{1})), flags);
+    for (size_t lane = 0; lane < chains_.size(); ++lane) chains_[lane].stands &= flags[lane] == 0;
+  }
+
+  template <bool kAnyEnds>
+  HWY_INLINE V add_biases(T* scores, V peak, const T* bias, Mask ending) const {
+    V biased_peak = splat(-kInfinity<T>);
+    for (int tag = 0; tag < model_.tags; ++tag, scores += kL) {
+      V biased = load(scores) - peak + splat(bias[tag]);
+      if constexpr (kAnyEnds) biased += hn::IfThenElseZero(ending, splat(model_.end_bias[tag]));
+      store(biased, scores);
+      biased_peak = hn::Max(biased_peak, biased);
+    }
+    return biased_peak;
+  }
+
+  HWY_NOINLINE void exponentiate() {
+    const int row = row_;
+    V lowest_peak = splat(T{0});
+    size_t running = chains_.size();
+    T* scores = scratch_.e_then_r;
+    for (int64_t step = 0; step < longest_; ++step, scores += row) {
+      V peak = load(scores);
+      for (int at = kL; at < row; at += kL) peak = hn::Max(peak, load(scores + at));
+      const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
+      const size_t next = going_on(step, running);
+      const V biased_peak = next == running ? add_biases<false>(scores, peak, bias, Mask())
+                                            : add_biases<true>(scores, peak, bias, lanes_between(next, running));
+      running = next;
+      for (int at = 0; at < row; at += kL) store(bounded_exp(load(scores + at) - biased_peak), scores + at);
+      lowest_peak = hn::Min(lowest_peak, biased_peak);
+      add_lanes_to<T>(peak, shifts_);
+      add_lanes_to<T>(biased_peak, shifts_);
+    }
+    for (Chain<T>& chain : chains_) chain.stands = true;
+    fall_where(lowest_peak < splat(Guard<T>::kLowestStep));
+  }
+
+  // Returns whether any state was raised to the floor.
+  HWY_NOINLINE bool forward() {
+    const int row = row_;
+    const T* e = scratch_.e_then_r;
+    T* u = scratch_.u;
+    HWY_ALIGN double exponents[kL] = {};
+    V least = splat(T{1});
+    V sum_of_sums = splat(T{0});  // A NaN anywhere stays in it.
+    V sum = splat(T{0});
+    for (int at = 0; at < row; at += kL) {
+      store(load(e + at), u + at);
+      sum += load(e + at);
+    }
+    size_t running = chains_.size();
+    for (int64_t step = 0;; ++step) {
+      T* const sums = scratch_.sums + step * kL;
+      store(sum, sums);
+      sum_of_sums += sum;
+      for (const size_t next = going_on(step, running); running > next;) {
+        Chain<T>& chain = chains_[--running];
+        chain.log_partition = log_partition_from(shifts_[running] + model_.peaks.removed_from(chain.steps),
+                                                 exponents[running], sums[running]);
+      }
+      if (running == 0) break;
+
+      const Rescaling<T> rescaling = rescaling_for<T>(sum);
+      add_lanes_to<T>(rescaling.exponent, exponents);
+      multiply_(u, model_.moves, u + row);
+      u += row;
+      e += row;
+      sum = splat(T{0});
+      for (int at = 0; at < row; at += kL) {
+        const V arriving = load(u + at) * rescaling.factor;
+        least = hn::Min(least, arriving);
+        const V state = hn::Max(arriving, splat(Guard<T>::kFloor)) * load(e + at);
+        store(state, u + at);
+        sum += state;
+      }
+    }
+    const Mask spoilt = hn::Not(sum_of_sums == sum_of_sums);
+    fall_where(spoilt);
+    return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
+  }
+
+  // Leaves r in place of e, and each u times its chain's share of the counts.
+  template <bool kGuarded>
+  HWY_NOINLINE void backward(const LanesCounter<T>& counter) {
+    HWY_ALIGN T weights[kL] = {};
+    HWY_ALIGN T shares[kL] = {};
+    for (size_t lane = 0; lane < chains_.size(); ++lane) {
+      weights[lane] = chains_[lane].weight;
+      shares[lane] = counter.share_of(chains_[lane].weight);
+    }
+    const int row = row_;
+    const V weight = load(weights);
+    const V share = load(shares);
+    V raised_mass = splat(T{0});
+    V correction = splat(T{0});
+    size_t running = 0;
+    for (int64_t step = longest_ - 1; step >= 0; --step) {
+      T* const r = scratch_.e_then_r + step * row;
+      T* const u = scratch_.u + step * row;
+      T* const marginals = scratch_.marginals + step * row;
+      running == 0 ? static_cast<void>(std::fill_n(marginals, row, T{0}))
+                   : multiply_(r + row, model_.reversed_moves, marginals);
+
+      const size_t later = running;
+      while (running < chains_.size() && chains_[running].steps > step) ++running;
+      V seed = splat(T{0});
+      if (running != later)
+        seed = hn::IfThenElseZero(lanes_between(later, running), splat(T{1}) / load(scratch_.sums + step * kL));
+      const V factor = rescaling_for<T>(load(scratch_.sums + greater<int64_t>(step - 1, 0) * kL)).factor;
+
+      V total = splat(T{0});
+      for (int at = 0; at < row; at += kL) {
+        const V b = hn::MulAdd(load(marginals + at), correction, seed);
+        const V e = load(r + at);
+        const V state = load(u + at);
+        const V marginal = state * b;
+        total += marginal;
+        if constexpr (kGuarded) raised_mass += hn::IfThenElseZero(state <= e * splat(Guard<T>::kFloor), marginal);
+        store(e * b * factor, r + at);
+        store(state * share, u + at);
+        store(marginal * weight, marginals + at);
+      }
+      correction = splat(T{1}) / hn::Max(total, splat(Guard<T>::kLeastMarginalSum));
+    }
+    fall_where(hn::Not(raised_mass <= splat(Guard<T>::kMostRaisedMass)));
+  }
+
+  void deliver(LanesCounter<T>& counter) {
+    const int64_t vectors = longest_ * model_.tags;
+    Run<T> marginals[kL];
+    for (size_t lane = 0; lane < chains_.size(); ++lane) {
+      if (chains_[lane].stands) {
+        marginals[lane] = {chains_[lane].marginals, chains_[lane].steps * model_.tags};
+        continue;
+      }
+      for (int64_t at = 0; at < vectors; ++at) scratch_.u[at * kL + lane] = scratch_.e_then_r[at * kL + lane] = 0;
+    }
+    Transposer<T>::out_of_lanes(scratch_.marginals, vectors, marginals);
+    if (counter.is_wanted()) counter.add(scratch_.u, scratch_.e_then_r + row_, longest_ - 1);
+  }
+
+  const ScaledModel<T>& model_;
+  std::span<Chain<T>> chains_;
+  int64_t longest_;
+  int row_;
+  Scratch scratch_;
+  LanesProduct<T> multiply_;
+  double shifts_[kL] = {};
+};
+
+OPDOCK_KERNELS_END

@@ -1,0 +1,116 @@
+// Moves flat arrays into lanes and back: element i of array l is lane l of vector i.
+#pragma once
+
+#include <opdock/sdk/cpu/vector.h>
+
+#include <span>
+
+OPDOCK_KERNELS_BEGIN
+
+template <class T>
+struct Run {
+  T* data = nullptr;
+  int64_t size = 0;
+};
+
+template <class T>
+class Transposer {
+ public:
+  /// Vectors are moved this many at a time, so the side in lanes needs room for a multiple of it.
+  static constexpr int kSide = 16 / sizeof(T);
+
+  /// Lanes are 0 past the end of their run.
+  static void into_lanes(const Run<const T> (&runs)[kLanes<T>], int64_t vectors, T* lanes) {
+    static constexpr T kZeros[kPiece] = {};
+    for_each_piece(runs, vectors, kZeros, [&](const T* const* from, int64_t first, int64_t count) {
+      for (int64_t at = 0; at < count; at += kSide) {
+        Vec<T> square[kSide];
+        HWY_UNROLL(4)
+        for (int row = 0; row < kSide; ++row) square[row] = load_blocks(kTag<T>, from + row, at);
+        transpose_blocks(square);
+        HWY_UNROLL(4)
+        for (int row = 0; row < kSide; ++row) store(square[row], lanes + (first + at + row) * kLanes<T>);
+      }
+    });
+    for_each_leftover(runs, [&](int lane, int64_t at) { lanes[at * kLanes<T> + lane] = runs[lane].data[at]; });
+  }
+
+  static void out_of_lanes(const T* lanes, int64_t vectors, const Run<T> (&runs)[kLanes<T>]) {
+    T discarded[kPiece];
+    for_each_piece(runs, vectors, discarded, [&](T* const* to, int64_t first, int64_t count) {
+      for (int64_t at = 0; at < count; at += kSide) {
+        Vec<T> square[kSide];
+        HWY_UNROLL(4)
+        for (int row = 0; row < kSide; ++row) square[row] = load(lanes + (first + at + row) * kLanes<T>);
+        transpose_blocks(square);
+        HWY_UNROLL(4)
+        for (int row = 0; row < kSide; ++row) store_blocks(square[row], kTag<T>, to + row, at);
+      }
+    });
+    for_each_leftover(runs, [&](int lane, int64_t at) { runs[lane].data[at] = lanes[at * kLanes<T> + lane]; });
+  }
+
+ private:
+  static constexpr int64_t kPiece = 1024;
+
+  // Within a piece no run ends, and one that has ended is stood in for, so the loops need no test.
+  template <class Element, class Move>
+  HWY_INLINE static void for_each_piece(const Run<Element> (&runs)[kLanes<T>], int64_t vectors, Element* stand_in,
+                                        const Move& move) {
+    for (int64_t first = 0, end = 0; first < vectors; first = end) {
+      end = lesser(first + kPiece, round_up(vectors, kSide));
+      Element* pointers[kLanes<T>];
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        const int64_t whole = runs[lane].size / kSide * kSide;
+        pointers[lane] = whole > first ? runs[lane].data + first : stand_in;
+        if (whole > first) end = lesser(end, whole);
+      }
+      move(pointers, first, end - first);
+    }
+  }
+
+  template <class Element, class Move>
+  HWY_INLINE static void for_each_leftover(const Run<Element> (&runs)[kLanes<T>], const Move& move) {
+    for (int lane = 0; lane < kLanes<T>; ++lane) {
+      for (int64_t at = runs[lane].size / kSide * kSide; at < runs[lane].size; ++at) move(lane, at);
+    }
+  }
+
+  // Each 128-bit block comes from its own run. Loads place them, which leaves the shuffle ports the in-block work.
+  template <class D>
+  HWY_INLINE static hn::Vec<D> load_blocks(D tag, const T* const* from, int64_t at) {
+    if constexpr (hn::MaxLanes(D()) == kSide) {
+      return hn::LoadU(tag, *from + at);
+    } else {
+      const hn::Half<D> half;
+      return hn::Combine(tag, load_blocks(half, from + hn::MaxLanes(half), at), load_blocks(half, from, at));
+    }
+  }
+
+  template <class D>
+  HWY_INLINE static void store_blocks(hn::Vec<D> vector, D tag, T* const* to, int64_t at) {
+    if constexpr (hn::MaxLanes(D()) == kSide) {
+      hn::StoreU(vector, tag, *to + at);
+    } else {
+      const hn::Half<D> half;
+      store_blocks(hn::LowerHalf(half, vector), half, to, at);
+      store_blocks(hn::UpperHalf(half, vector), half, to + hn::MaxLanes(half), at);
+    }
+  }
+
+  HWY_INLINE static void transpose_blocks(Vec<T> (&square)[kSide]) {
+    HWY_UNROLL(2)
+    for (int round = 1; round < kSide; round *= 2) {
+      Vec<T> next[kSide];
+      HWY_UNROLL(2)
+      for (int row = 0; row < kSide / 2; ++row) {
+        next[2 * row] = hn::InterleaveLower(kTag<T>, square[row], square[row + kSide / 2]);
+        next[2 * row + 1] = hn::InterleaveUpper(kTag<T>, square[row], square[row + kSide / 2]);
+      }
+      HWY_UNROLL(4)
+      for (int row = 0; row < kSide; ++row) square[row] = next[row];
+    }
+  }
+};
+
+OPDOCK_KERNELS_END

@@ -1,0 +1,74 @@
+// From u and b to each step's marginals, each normalised by its own sum. It is parallel over the steps.
+#pragma once
+
+#include "cuda/work.h"
+
+OPDOCK_KERNELS_BEGIN
+
+/// One position of one trellis.
+template <class T>
+class StepMarginals {
+ public:
+  /// The whole warp calls it.
+  OPDOCK_KERNEL_INLINE StepMarginals(const Work<T>& work, int paths, const Step& step, int64_t at, LaneGroup group)
+      : trellis_(work.trellis(paths)),
+        at_(at),
+        solved_(step.live && work.takes(paths, step.sequence) && !work.is_forbidden(step.position.sequence)) {
+    scaled_ = solved_ && !trellis_.solutions[step.position.sequence].exact;
+    for (int tag = group.rank(); scaled_ && tag < trellis_.tags; tag += group.size)
+      sum_ += std::fabs(trellis_.u(at)[tag]) * trellis_.b(at)[tag];
+    if (paths < work.passes) sum_ = group.reduce(sum_, Add());
+  }
+
+  OPDOCK_KERNEL_INLINE T operator[](int tag) const {
+    if (!scaled_) return solved_ ? trellis_.b(at_)[tag] : 0;
+    return std::fabs(trellis_.u(at_)[tag]) * trellis_.b(at_)[tag] / sum_;
+  }
+
+  /// Leaves in u and e the two factors whose product, with the next position's, is the expected move over W.
+  /// Where there is no such move, they are 0.
+  OPDOCK_KERNEL_INLINE void prepare_counts(int tag, const Step& step, T share) const {
+    T& leaving = trellis_.u(at_)[tag];
+    T& arriving = trellis_.e(at_)[tag];
+    leaving = scaled_ && !step.last ? std::fabs(leaving) / sum_ * trellis_.factors[at_] * share : 0;
+    arriving = scaled_ && !step.first ? arriving * trellis_.b(at_)[tag] : 0;
+  }
+
+ private:
+  Trellis<T> trellis_;
+  int64_t at_;
+  bool solved_;
+  bool scaled_ = false;
+  T sum_ = 0;
+};
+
+// A group of lanes for each position.
+template <class T>
+__global__ void write_marginals(Work<T> work, LaneGroup group) {
+  const Request<T>& request = work.request;
+  const int tags = request.layout.tags;
+  const int64_t at = group.index();
+  const Step step(work.index, at, request.layout.rows);
+  const StepMarginals<T> all(work, kAllPaths, step, at, group);
+  const StepMarginals<T> labelled(work, kLabelledPaths, step, at, group);
+  if (at >= request.layout.rows) return;
+
+  const int64_t sequence = step.position.sequence;
+  const bool counts = step.live && !work.is_forbidden(sequence);
+  const bool has_gold = counts && request.layout.labels && !step.sequence.partial;
+  const T weight = counts ? request.weight_of(sequence, work.factor()) : 0;
+  const T share = counts ? work.share_of(sequence) : 0;
+  const bool bad = !step.exists || step.sequence.bad;
+  for (int tag = group.rank(); tag < tags; tag += group.size) {
+    const T slope = all[tag] - (has_gold ? T(tag == step.position.tag ? 1 : 0) : labelled[tag]);
+    if (request.per_step)
+      request.per_step.set((step.exists ? step.position.row : at) * tags + tag, bad ? kNaN<T> : weight * slope);
+    if (!work.slice_sums) continue;
+    if (step.first) work.ends[(sequence * 2 + kStartRow) * tags + tag] = share * slope;
+    if (step.last) work.ends[(sequence * 2 + kEndRow) * tags + tag] = share * slope;
+    all.prepare_counts(tag, step, share);
+    if (work.passes == 2) labelled.prepare_counts(tag, step, -share);
+  }
+}
+
+OPDOCK_KERNELS_END

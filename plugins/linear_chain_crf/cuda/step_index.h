@@ -1,0 +1,126 @@
+// Checks a batch's layout and labels on the device, and numbers each sequence's live steps.
+//
+// A sequence has one position for each row that it owns: first its live steps in order, and then the rows left out.
+// Later kernels work by position, so they see no holes.
+#pragma once
+
+#include <opdock/sdk/cuda/fault.h>
+#include <opdock/sdk/cuda/team.h>
+
+#include "layout.h"
+
+OPDOCK_KERNELS_BEGIN
+
+inline constexpr int kUnknownTag = -1;
+
+struct Position {
+  int64_t row;
+  int64_t sequence;
+  int tag;  ///< Its label, or kUnknownTag.
+};
+
+struct IndexedSequence {
+  int64_t first;  ///< Its first position.
+  int64_t steps;  ///< 0 if it is bad.
+  bool partial;
+  bool bad;  ///< It has a bad label or length, so its results are NaN.
+};
+
+struct BatchSummary {
+  unsigned long long steps;
+  unsigned bad_offsets;  ///< Then no sequence has rows of its own, and every result is NaN.
+};
+
+struct StepIndex {
+  BatchSummary* summary;
+  IndexedSequence* sequences;
+  Position* positions;
+
+  StepIndex(const Layout& layout, Arena& arena)
+      : summary(arena.take<BatchSummary>(1)),
+        sequences(arena.take<IndexedSequence>(layout.sequences)),
+        positions(arena.take<Position>(layout.rows)) {}
+
+  OPDOCK_KERNEL_INLINE bool is_broken() const { return summary->bad_offsets != 0; }
+};
+
+template <class Index = StepIndex>
+__global__ void check_offsets(Layout layout, Index index, opdock_fault* record) {
+  Fault fault;
+  for (int64_t at = thread_in_grid(); at <= layout.sequences; at += threads_in_grid()) {
+    if (layout.check_offset(at, fault)) continue;
+    raise(record, fault);
+    atomicExch(&index.summary->bad_offsets, 1U);
+  }
+}
+
+// A warp for each sequence.
+template <class Index = StepIndex>
+__global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
+  const int64_t sequence = Warp::index();
+  if (sequence >= layout.sequences) return;
+  if (index.is_broken()) {
+    if (Warp::rank() == 0) index.sequences[sequence] = {0, 0, false, true};
+    return;
+  }
+  Fault fault;
+  bool bad = !layout.check_length(sequence, fault);
+  if (bad && Warp::rank() == 0) raise(record, fault);
+  const RowSpan owned = layout.owned(sequence);
+  const int64_t end = bad ? owned.begin : layout.span(sequence).end;
+  bool partial = false;
+  int64_t steps = 0;
+  for (int64_t first = owned.begin; first < owned.end; first += kWarpSize) {
+    const int64_t row = first + Warp::rank();
+    const bool live = row < end && layout.is_live(row);
+    const unsigned live_lanes = __ballot_sync(kWholeWarp, live);
+    const int64_t live_before = steps + __popc(live_lanes & ((1U << Warp::rank()) - 1));
+    steps += __popc(live_lanes);
+    int tag = kUnknownTag;
+    if (live && !layout.check_label(row, fault)) {
+      raise(record, fault);
+      bad = true;
+    } else if (live && layout.labels) {
+      partial |= layout.is_unknown(layout.labels[row]);
+      if (!layout.is_unknown(layout.labels[row])) tag = static_cast<int>(layout.labels[row]);
+    }
+    const int64_t left_out_before = row - owned.begin - live_before;
+    if (row < owned.end)
+      index.positions[live ? owned.begin + live_before : owned.end - 1 - left_out_before] = {row, sequence, tag};
+  }
+  bad = __ballot_sync(kWholeWarp, bad) != 0;
+  partial = __ballot_sync(kWholeWarp, partial) != 0;
+  if (Warp::rank() != 0) return;
+  index.sequences[sequence] = {owned.begin, bad ? 0 : steps, partial, bad};
+  atomicAdd(&index.summary->steps, static_cast<unsigned long long>(steps));
+}
+
+inline Grid warp_grid(int64_t warps) { return LaneGroup{kWarpSize}.grid(warps); }
+
+inline void build_step_index(const Call& call, const Layout& layout, const StepIndex& index) {
+  clear(call, index.summary);
+  if (layout.offsets) launch<check_offsets<>>(call, striding_grid(layout.sequences + 1), layout, index, call.fault());
+  launch<number_steps<>>(call, warp_grid(layout.sequences), layout, index, call.fault());
+}
+
+/// Where a position stands in its sequence.
+struct Step {
+  Position position{};
+  IndexedSequence sequence{};
+  bool exists = false;  ///< False past the last position, and in a broken batch.
+  bool live = false;
+  bool first = false;
+  bool last = false;
+
+  OPDOCK_KERNEL_INLINE Step(const StepIndex& index, int64_t at, int64_t rows) {
+    if (at >= rows || index.is_broken()) return;
+    position = index.positions[at];
+    sequence = index.sequences[position.sequence];
+    exists = true;
+    live = at < sequence.first + sequence.steps;
+    first = live && at == sequence.first;
+    last = live && at == sequence.first + sequence.steps - 1;
+  }
+};
+
+OPDOCK_KERNELS_END

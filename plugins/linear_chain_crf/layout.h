@@ -1,0 +1,93 @@
+// Which rows of Emission make up each sequence, on every device.
+#pragma once
+
+#include <opdock/sdk/kernel.h>
+#include <opdock/sdk/reduction.h>
+
+#include "ports.h"
+
+OPDOCK_KERNELS_BEGIN
+
+using namespace ::crf;
+
+struct RowSpan {
+  int64_t begin;
+  int64_t end;
+};
+
+struct Layout {
+  int tags;
+  int64_t rows;
+  int64_t sequences;
+  int64_t width;  ///< The most rows that one sequence can have.
+  int first_port;
+  Integers offsets;
+  Integers lengths;
+  const uint8_t* mask;
+  Integers labels;  ///< Only for the loss.
+  int64_t ignore_index = 0;
+  int64_t unknown_index = 0;
+  bool may_be_unknown = false;
+
+  Layout(const Call& call, bool labelled) : first_port(labelled ? kLayoutWithLabel : kLayoutWithoutLabel) {
+    const Tensor emission = call.input(kEmission);
+    const Tensor bounds = call.input(first_port + kOffsets);
+    tags = static_cast<int>(emission.dim(-1));
+    rows = emission.size() / tags;
+    width = emission.dim(-2);
+    sequences = bounds ? bounds.size() - 1 : rows / width;
+    offsets = bounds.integers();
+    lengths = call.input(first_port + kLength).integers();
+    mask = call.input(first_port + kMask).data<const uint8_t>();
+    if (!labelled) return;
+    labels = call.input(kLabel).integers();
+    ignore_index = call.attribute(kIgnoreIndex).integer();
+    may_be_unknown = static_cast<bool>(call.attribute(kUnknownIndex));
+    if (may_be_unknown) unknown_index = call.attribute(kUnknownIndex).integer();
+  }
+
+  /// The rows that a sequence owns, its padding included.
+  OPDOCK_KERNEL_INLINE RowSpan owned(int64_t sequence) const {
+    if (offsets) return {offsets[sequence], offsets[sequence + 1]};
+    return {sequence * width, (sequence + 1) * width};
+  }
+  OPDOCK_KERNEL_INLINE RowSpan span(int64_t sequence) const {
+    const RowSpan all = owned(sequence);
+    return {all.begin, lengths ? all.begin + lengths[sequence] : all.end};
+  }
+  /// For a row within a span.
+  OPDOCK_KERNEL_INLINE bool is_live(int64_t row) const {
+    return (!mask || mask[row] != 0) && (!labels || labels[row] != ignore_index);
+  }
+  OPDOCK_KERNEL_INLINE bool is_unknown(int64_t label) const { return may_be_unknown && label == unknown_index; }
+
+  // Each check returns false, and fills `fault`, for a bad value.
+
+  /// For `index` from 0 to `sequences`, both included.
+  OPDOCK_KERNEL_INLINE bool check_offset(int64_t index, Fault& fault) const {
+    const int64_t value = offsets[index];
+    const auto refuse = [&](Rule rule, int64_t limit) {
+      fault = {static_cast<uint32_t>(first_port + kOffsets), rule, index, value, limit};
+      return false;
+    };
+    if (index == 0 && value != 0) return refuse(kOffsetsStartAtZero, 0);
+    if (index > 0 && value < offsets[index - 1]) return refuse(kOffsetsNeverFall, offsets[index - 1]);
+    if (index == sequences && value != rows) return refuse(kOffsetsEndAtRows, rows);
+    return value <= rows || refuse(kOffsetsWithinRows, rows);
+  }
+
+  OPDOCK_KERNEL_INLINE bool check_length(int64_t sequence, Fault& fault) const {
+    if (!lengths || (lengths[sequence] >= 0 && lengths[sequence] <= width)) return true;
+    fault = {static_cast<uint32_t>(first_port + kLength), kLengthFits, sequence, lengths[sequence], width};
+    return false;
+  }
+
+  /// For a live row.
+  OPDOCK_KERNEL_INLINE bool check_label(int64_t row, Fault& fault) const {
+    if (!labels || (labels[row] >= 0 && labels[row] < tags) || is_unknown(labels[row])) return true;
+    fault = {kLabel, kLabelIsTag, row, labels[row], tags - 1};
+    return false;
+  }
+};
+
+OPDOCK_KERNELS_END

@@ -1,0 +1,16 @@
+#include <opdock/sdk/entry.h>
+
+#include "schema.h"
+
+namespace {
+
+opdock::sdk::Plugin describe() {
+  return {.name = "linear_chain_crf",
+          .version = {1, 0, 0},
+          .doc = "Linear-chain conditional random fields.",
+          .ops = {crf::loss_op()}};
+}
+
+}  // namespace
+
+const opdock_plugin* opdock_plugin_entry() { return opdock::sdk::tables_of(describe); }

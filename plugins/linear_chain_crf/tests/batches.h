@@ -1,0 +1,32 @@
+// Batches for the CRF's tests, and their right answers by two methods that share nothing with the plugin.
+#pragma once
+
+#include <opdock/testing.h>
+
+#include <vector>
+
+namespace opdock::testing {
+
+/// Random float64 Emission and Transition, with Label and Offsets.
+Tensors packed_batch(const std::vector<int64_t>& lengths, int64_t tags, uint64_t seed = 1, double deviation = 1);
+/// The same sequences with Length, and with junk in the padding.
+Tensors as_padded(const Tensors& packed);
+Tensors without(Tensors tensors, const std::string& name);
+/// With an upstream gradient of ones.
+Tensors loss_and_gradients(Tensors batch, const Attributes& attributes = {}, const CallOptions& target = {});
+/// Forbids, at this score, what BIO forbids: tag 0 is O, odd tags begin a span, and each even one continues the last.
+void constrain_to_bio(Tensors& batch, double forbidden);
+
+struct ScoredPath {
+  std::vector<int64_t> tags;
+  double score;
+};
+
+/// Every path through one sequence of a packed batch.
+std::vector<ScoredPath> all_paths(const Tensors& batch, int64_t sequence);
+
+// LogLikelihood and both gradients of a packed batch. A negative label is unknown.
+Tensors by_enumeration(const Tensors& batch);
+Tensors by_logarithms(const Tensors& batch);
+
+}  // namespace opdock::testing

@@ -1,0 +1,175 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "batches.h"
+
+namespace opdock::testing {
+namespace {
+
+Op crf() { return op_under_test("linear_chain_crf"); }
+Attributes partly_labelled() { return {{"unknown_index", int64_t{-1}}}; }
+
+void expect_everywhere(const Tensors& batch, const Tensors& want, const Attributes& attributes = {}) {
+  for (const CallOptions& target : every_target(crf())) {
+    EXPECT_EQ(difference(loss_and_gradients(batch, attributes, target), want, 1e-9), "") << text_of(target);
+    EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), attributes, target), want, 1e-4), "")
+        << text_of(target);
+    const Tensors loss_alone = crf().call(floats_as(batch, DType::float32), attributes, {}, target);
+    EXPECT_EQ(difference(loss_alone, {{"LogLikelihood", want.at("LogLikelihood")}}, 1e-4), "") << text_of(target);
+  }
+}
+
+// Enough sequences to fill the widest lanes, and then a few for the other arrangement.
+std::vector<int64_t> many_lengths(int64_t longest) {
+  std::vector<int64_t> lengths(35);
+  for (size_t at = 0; at < lengths.size(); ++at) lengths[at] = static_cast<int64_t>(at * 7) % (longest + 1);
+  return lengths;
+}
+
+TEST(Crf, PassesItsExamples) { EXPECT_EQ(example_failure(crf()), ""); }
+
+TEST(Crf, MatchesTheEnumerationOfAllPaths) {
+  for (const int64_t tags : {1, 2, 3, 5}) {
+    const Tensors batch = packed_batch(many_lengths(4), tags, tags, 3);
+    expect_everywhere(batch, by_enumeration(batch));
+  }
+}
+
+TEST(Crf, EveryTileSizeMatchesTheLogDomain) {
+  for (const int64_t tags : {7, 8, 9, 12, 13, 16, 17, 31, 33, 64, 65, 97, 130}) {
+    const Tensors batch =
+        packed_batch(tags < 40 ? many_lengths(9) : std::vector<int64_t>{6, 5, 5, 4, 4, 4, 3, 3, 1}, tags, tags);
+    SCOPED_TRACE(tags);
+    expect_everywhere(batch, by_logarithms(batch));
+  }
+}
+
+TEST(Crf, UnknownLabelsSumOverTheirTags) {
+  Tensors batch = packed_batch(many_lengths(4), 3);
+  for (int64_t row = 0; row < batch["Label"].size(); row += 5) batch["Label"].elements<int64_t>()[row] = -1;
+  expect_everywhere(batch, by_enumeration(batch), partly_labelled());
+  constrain_to_bio(batch, -INFINITY);
+  batch["Emission"] = random_normal(batch["Emission"].shape(), 5, 200).as(DType::float32).as(DType::float64);
+  expect_everywhere(batch, by_enumeration(batch), partly_labelled());
+}
+
+TEST(Crf, GradientsMatchFiniteDifferences) {
+  Tensors batch = packed_batch({3, 0, 5, 1}, 4);
+  for (const char* reduction : {"none", "sum", "mean", "token_mean"})
+    EXPECT_EQ(gradient_error(crf(), batch, {{"reduction", reduction}}), "");
+  batch["Label"].elements<int64_t>()[4] = -1;
+  EXPECT_EQ(gradient_error(crf(), batch, partly_labelled()), "");
+}
+
+TEST(Crf, AllKernelsAgreeInEveryLayoutAndDType) {
+  Tensors batch = as_padded(packed_batch(many_lengths(11), 6));
+  EXPECT_EQ(disagreement(crf(), batch, {}, 1e-4), "");
+  batch["Mask"] = random_integers(batch["Label"].shape(), 9, 0, 1).as(DType::boolean);
+  batch["Label"] = batch["Label"].as(DType::int32);
+  EXPECT_EQ(disagreement(crf(), batch, {{"reduction", "token_mean"}}, 1e-4), "");
+}
+
+TEST(Crf, AStepLeftOutJoinsItsNeighbours) {
+  Tensors holed = without(packed_batch({5}, 3), "Offsets");
+  holed["Label"] = Tensor::of<int64_t>({5}, {-100, 1, 99, 2, 0});
+  holed["Mask"] = Tensor::of<bool>({5, 1}, {true, true, false, true, true});
+  Tensors joined = packed_batch({3}, 3);
+  joined["Label"] = Tensor::of<int64_t>({3}, {1, 2, 0});
+  const std::span<double> rows = holed["Emission"].elements<double>();
+  joined["Emission"] = Tensor::of<double>(
+      {3, 3}, {rows[3], rows[4], rows[5], rows[9], rows[10], rows[11], rows[12], rows[13], rows[14]});
+  rows[0] = rows[7] = NAN;
+
+  Tensors want = by_enumeration(joined);
+  std::vector<double> slopes = want["Emission@GRAD"].to_doubles();
+  slopes.insert(slopes.begin() + 3, 3, 0.0);
+  slopes.insert(slopes.begin(), 3, 0.0);
+  want["Emission@GRAD"] = Tensor::of({5, 3}, slopes);
+  expect_everywhere(holed, want);
+}
+
+TEST(Crf, AForbiddenGoldPathHasInfiniteLossAndNoGradient) {
+  Tensors batch = packed_batch({3, 4}, 3);
+  constrain_to_bio(batch, -INFINITY);
+  batch["Label"].elements<int64_t>()[0] = 2;
+  const Tensors want = by_enumeration(batch);
+  ASSERT_EQ(want.at("LogLikelihood").to_doubles()[0], INFINITY);
+  expect_everywhere(batch, want);
+}
+
+TEST(Crf, AStateThatUnderflowsMayStillWin) {
+  Tensors batch = packed_batch({2}, 2);
+  batch["Emission"] = Tensor::of<double>({2, 2}, {0, -900, -1300, 0});
+  batch["Transition"] = Tensor::of<double>({4, 2}, {0, 0, 0, 0, 0, -INFINITY, -INFINITY, 0});
+  batch["Label"] = Tensor::of<int64_t>({2}, {0, 0});
+  expect_everywhere(batch, by_enumeration(batch));
+}
+
+TEST(Crf, ANaNSpoilsOnlyItsOwnSequence) {
+  Tensors batch = packed_batch(std::vector<int64_t>(20, 3), 4);
+  Tensors want = without(by_enumeration(batch), "Transition@GRAD");
+  batch["Emission"].elements<double>()[17] = NAN;
+  want["LogLikelihood"].elements<double>()[1] = NAN;
+  std::ranges::fill(want["Emission@GRAD"].elements<double>().subspan(12, 12), NAN);
+  expect_everywhere(batch, want);
+}
+
+TEST(Crf, LongSequencesKeepTheirDigitsAndTheirOwnScratch) {
+  // On a CPU, these are too large for a worker's scratch, first with tags in lanes and then with sequences.
+  const bool on_gpu = !every_target(crf()).back().device.is_cpu();
+  for (const auto& lengths :
+       {std::vector<int64_t>{on_gpu ? 2000 : 300'000, 5}, std::vector<int64_t>(17, on_gpu ? 300 : 40'000)}) {
+    Tensors batch = packed_batch(lengths, 2);
+    batch["Emission"] = Tensor::filled(batch["Emission"].type(), 10);
+    batch["Transition"] = Tensor::filled(batch["Transition"].type(), -3);
+    for (const CallOptions& target : every_target(crf())) {
+      const Tensors got = loss_and_gradients(floats_as(batch, DType::float32), {}, target);
+      EXPECT_NEAR(got.at("LogLikelihood").to_doubles()[0] / static_cast<double>(lengths[0]), std::log(2), 1e-7);
+      EXPECT_TRUE(std::ranges::all_of(got.at("Emission@GRAD").elements<float>(),
+                                      [](float slope) { return std::abs(std::abs(slope) - 0.5) < 1e-6; }));
+    }
+  }
+}
+
+TEST(Crf, HugeUpstreamGradientsDoNotOverflow) {
+  Tensors batch = packed_batch(many_lengths(4), 3, 1, 20);
+  constrain_to_bio(batch, -INFINITY);
+  Tensors want = without(by_enumeration(batch), "LogLikelihood");
+  for (auto& [name, tensor] : want)
+    std::ranges::for_each(tensor.elements<double>(), [](double& slope) { slope *= 1e30; });
+  batch["LogLikelihood@GRAD"] = Tensor::filled({DType::float64, {35, 1}}, 1e30);
+  for (const CallOptions& target : every_target(crf())) {
+    EXPECT_EQ(
+        difference(crf().gradient().value().call(floats_as(batch, DType::float32), {}, {}, target), want, 1e-4, 1e30),
+        "");
+  }
+}
+
+TEST(Crf, BadDataIsNamedByPortPositionAndValue) {
+  const Tensors packed = packed_batch({2, 3}, 4);
+  const auto expect_refusal = [](Tensors batch, const char* port, const std::vector<int64_t>& values,
+                                 const std::string& message) {
+    batch[port] = Tensor::of({std::ssize(values)}, values);
+    for (const CallOptions& target : every_target(crf())) {
+      EXPECT_EQ(error_of([&] { loss_and_gradients(batch, {}, target); }), "linear_chain_crf_grad 1.0.0: " + message)
+          << text_of(target);
+    }
+  };
+  expect_refusal(packed, "Label", {0, 1, 4, -7, 0},
+                 "Label[2] is 4; a label must be a tag from 0 to 3, or ignore_index");
+  expect_refusal(packed, "Label", {0, INT64_MIN, 0, 0, 0},
+                 "Label[1] is -9223372036854775808; a label must be a tag from 0 to 3, or ignore_index");
+  expect_refusal(packed, "Offsets", {1, 2, 5}, "Offsets[0] is 1; the offsets must start at 0");
+  expect_refusal(packed, "Offsets", {0, 4, 2, 5},
+                 "Offsets[2] is 2; the offsets must never fall, and the one before is 4");
+  expect_refusal(packed, "Offsets", {0, 1 << 30, 5},
+                 "Offsets[1] is 1073741824; an offset cannot exceed the number of rows, 5");
+  expect_refusal(packed, "Offsets", {0}, "Offsets[0] is 0; the last offset must be the number of rows, 5");
+  expect_refusal(as_padded(packed), "Length", {2, 5}, "Length[1] is 5; a length must be from 0 to 4");
+  expect_refusal(packed, "Length", {2, 3},
+                 "Length goes with a padded Emission, but Emission has shape [5, 4]; give Offsets instead");
+}
+
+}  // namespace
+}  // namespace opdock::testing

@@ -1,0 +1,94 @@
+// Seeded properties: the same cases on every run. RC_PARAMS="seed=N max_success=M" tries others.
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "batches.h"
+
+namespace opdock::testing {
+namespace {
+
+Op crf() { return op_under_test("linear_chain_crf"); }
+
+template <class Property>
+void expect_property(const Property& property) {
+  const bool on_gpu = !every_target(crf()).back().device.is_cpu();
+  setenv("RC_PARAMS", on_gpu ? "seed=1 max_success=25" : "seed=1 max_success=150", /*replace=*/0);
+  EXPECT_TRUE(rc::check(property));
+}
+
+int64_t pick(int64_t low, int64_t high) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1)); }
+
+Tensors any_batch(int64_t most_sequences, int64_t longest, int64_t most_tags, double deviation) {
+  std::vector<int64_t> lengths(pick(1, most_sequences));
+  for (int64_t& length : lengths) length = pick(0, longest);
+  lengths[0] += 1;
+  return packed_batch(lengths, pick(1, most_tags), pick(0, 1 << 30), deviation);
+}
+
+// Steep emissions and sparse transitions make states underflow, and then matter again.
+Tensors hostile_batch() {
+  Tensors batch = any_batch(20, 12, 6, *rc::gen::element(1.0, 15.0, 40.0, 300.0));
+  const double low = *rc::gen::element(-HUGE_VAL, -1e4, -300.0, -60.0);
+  const double shift = *rc::gen::element(0.0, 100.0, -1e4);
+  const int64_t sparseness = pick(0, 6);
+  for (double& score : batch["Transition"].elements<double>()) score = shift + (pick(0, 9) < sparseness ? low : score);
+  for (int64_t& label : batch["Label"].elements<int64_t>()) label = pick(0, 1) == 0 ? -1 : label;
+  return floats_as(floats_as(batch, DType::float32), DType::float64);
+}
+
+TEST(CrfProperty, TheGuardKeepsTheScaledMethodAsRightAsTheLogDomain) {
+  expect_property([] {
+    const Tensors batch = hostile_batch();
+    const Attributes attributes = {{"unknown_index", int64_t{-1}}};
+    const Tensors want = by_logarithms(batch);
+    for (const CallOptions& target : every_target(crf())) {
+      RC_ASSERT(difference(loss_and_gradients(batch, attributes, target), want, 1e-8) == "");
+      RC_ASSERT(difference(loss_and_gradients(floats_as(batch, DType::float32), attributes, target), want, 1e-4) == "");
+      const Tensors loss_alone = crf().call(floats_as(batch, DType::float32), attributes, {}, target);
+      RC_ASSERT(difference(loss_alone, {{"LogLikelihood", want.at("LogLikelihood")}}, 1e-4) == "");
+    }
+  });
+}
+
+TEST(CrfProperty, EachInstructionSetAgreesWithTheBaseline) {
+  expect_property([] {
+    const Tensors batch = floats_as(any_batch(40, 10, 70, 2), DType::float32);
+    const Tensors want = loss_and_gradients(batch, {}, {.isa = Isa::baseline});
+    for (const CallOptions& target : every_target(crf()))
+      RC_ASSERT(difference(loss_and_gradients(batch, {}, target), want, 1e-4) == "");
+  });
+}
+
+TEST(CrfProperty, EveryThreadCountGivesTheSameBits) {
+  expect_property([] {
+    const Tensors batch = floats_as(any_batch(120, 40, 80, 2), DType::float32);
+    RC_ASSERT(difference_in_bits(loss_and_gradients(batch, {}, {.threads = static_cast<int>(pick(2, 7))}),
+                                 loss_and_gradients(batch)) == "");
+  });
+}
+
+TEST(CrfProperty, ASequenceDependsOnNeitherItsBatchNorTheLayout) {
+  expect_property([] {
+    const Tensors batch = any_batch(30, 15, 20, 3);
+    const int64_t steps = batch.at("Offsets").elements<int64_t>()[1];
+    const int64_t tags = batch.at("Emission").shape()[1];
+    const Tensors alone = {{"Emission", Tensor({DType::float64, {steps, tags}}, batch.at("Emission").data())},
+                           {"Label", Tensor({DType::int64, {steps}}, batch.at("Label").data())},
+                           {"Transition", batch.at("Transition")}};
+    for (const CallOptions& target : every_target(crf())) {
+      const Tensors want = without(loss_and_gradients(floats_as(alone, DType::float32), {}, target), "Transition@GRAD");
+      for (const Tensors& layout : {batch, as_padded(batch)}) {
+        const Tensors got = loss_and_gradients(floats_as(layout, DType::float32), {}, target);
+        Tensors first;
+        for (const auto& [name, tensor] : want) first[name] = Tensor(tensor.type(), got.at(name).data());
+        RC_ASSERT(difference(first, want, 1e-5) == "");
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace opdock::testing

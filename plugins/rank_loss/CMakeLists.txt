@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.22)
+project(rank_loss CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(opdock REQUIRED)
+  enable_testing()
+endif()
+
+opdock_add_plugin(rank_loss SOURCES plugin.cpp KERNELS pair_kernels.cpp)
+if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
+  opdock_add_plugin_test(rank_loss SOURCES rank_loss_test.cpp)
+endif()
