@@ -19,11 +19,16 @@ if(OPDOCK_TESTS AND OPDOCK_CUDA_HARNESS)
   add_subdirectory(tests/cuda_harness)
 endif()
 
+# What `make run` needs: the program and its plugins, without the tests.
+add_custom_target(opdock_product DEPENDS opdock)
+
 # Every folder in plugins/ is a plugin, so adding one edits no file here.
 file(GLOB plugin_lists CONFIGURE_DEPENDS plugins/*/CMakeLists.txt)
 foreach(list IN LISTS plugin_lists)
   cmake_path(GET list PARENT_PATH folder)
+  cmake_path(GET folder FILENAME plugin)
   add_subdirectory(${folder})
+  add_dependencies(opdock_product ${plugin})
 endforeach()
 
 if(OPDOCK_TESTS)

@@ -1,0 +1,33 @@
+# The front door: `make run` and `make test` install what is missing, and build with CMake.
+
+PRESET ?= release
+BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
+
+.PHONY: run test build configure lint clean
+
+run: configure
+	cmake --build $(BUILD) --target opdock_product
+	$(BUILD)/bin/opdock run configs/linear_chain_crf.json --inputs configs/inputs/linear_chain_crf.json
+
+test: build .venv/ready
+	ctest --preset $(PRESET) --parallel $$(nproc)
+	OPDOCK_BUILD=$(CURDIR)/$(BUILD) .venv/bin/pytest
+
+build: configure
+	cmake --build $(BUILD)
+
+configure:
+	@tools/install-packages tools/packages.txt
+	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET)
+
+lint: configure .venv/ready
+	@tools/install-packages tools/lint-packages.txt
+	tools/lint $(BUILD)
+
+.venv/ready: tools/requirements.txt | configure
+	python3 -m venv .venv
+	.venv/bin/pip install --quiet --requirement tools/requirements.txt
+	touch $@
+
+clean:
+	rm -rf build build-*/ .venv

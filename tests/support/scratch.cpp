@@ -1,0 +1,47 @@
+#include "support/scratch.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+namespace opdock {
+namespace fs = std::filesystem;
+
+ScratchFolder::ScratchFolder() {
+  std::string pattern = fs::temp_directory_path() / "opdock-test-XXXXXX";
+  path_ = mkdtemp(pattern.data());
+}
+
+ScratchFolder::~ScratchFolder() { fs::remove_all(path_); }
+
+fs::path ScratchFolder::write(const fs::path& name, std::string_view bytes) const {
+  fs::path file = path_ / name;
+  fs::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << bytes;
+  return file;
+}
+
+fs::path ScratchFolder::install(const std::string& plugin, const fs::path& name) const {
+  return write(name, read_file(test_plugin(plugin)));
+}
+
+std::string read_file(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  EXPECT_TRUE(stream) << file;
+  return (std::ostringstream() << stream.rdbuf()).str();
+}
+
+fs::path test_plugin(const std::string& name) { return fs::path(OPDOCK_TEST_PLUGINS) / (name + ".so"); }
+
+std::string scale_pipeline(const std::string& node_keys, const std::string& more_keys) {
+  return R"({"format": 1, )" + more_keys + R"( "inputs": {"x": {"dtype": "float32", "shape": ["N"]}},
+    "nodes": [{"op": "scale", )" +
+         node_keys + R"( "inputs": {"X": "x"}, "outputs": {"Out": "y"}}],
+    "loss": "y", "outputs": ["y", "x@GRAD"]})";
+}
+
+float factor_of(const Pipeline& pipeline) {
+  return pipeline.run({{"x", Tensor::of<float>({1}, {1})}}).at("y").elements<float>()[0];
+}
+
+}  // namespace opdock

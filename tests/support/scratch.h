@@ -1,0 +1,43 @@
+// What the host's tests share.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <opdock/host.h>
+#include <opdock/testing.h>
+
+#include <filesystem>
+#include <string>
+
+namespace opdock {
+
+using ::testing::ElementsAre;
+using testing::error_of;
+using ::testing::HasSubstr;
+
+/// A folder that is removed afterwards.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Writes in place, as cp does, and makes any folders on the way.
+  std::filesystem::path write(const std::filesystem::path& name, std::string_view bytes) const;
+  /// Copies a build of tests/plugins/scale.c.
+  std::filesystem::path install(const std::string& test_plugin, const std::filesystem::path& name = "scale.so") const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_file(const std::filesystem::path& file);
+std::filesystem::path test_plugin(const std::string& name);
+
+/// One node of the test plugin, from x to y, with x@GRAD.
+std::string scale_pipeline(const std::string& node_keys = "", const std::string& more_keys = "");
+/// What that pipeline multiplies by.
+float factor_of(const Pipeline& pipeline);
+
+}  // namespace opdock
