@@ -3,7 +3,7 @@
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
-.PHONY: run test build configure lint clean
+.PHONY: run demo test build configure lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -12,6 +12,9 @@ run: configure
 test: build .venv/ready
 	ctest --preset $(PRESET) --parallel $$(nproc)
 	OPDOCK_BUILD=$(CURDIR)/$(BUILD) .venv/bin/pytest
+
+demo: build
+	python3 examples/hot_swap/demo.py $(BUILD)
 
 build: configure
 	cmake --build $(BUILD)

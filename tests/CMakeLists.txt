@@ -20,12 +20,32 @@ foreach(part core plugins pipeline)
   set_tests_properties(host.${part} PROPERTIES LABELS host)
 endforeach()
 
+add_executable(abi_test abi/abi_test.cpp)
+target_link_libraries(abi_test PRIVATE test_support)
+add_test(NAME abi COMMAND abi_test)
+set_tests_properties(abi PROPERTIES LABELS abi)
+
+add_executable(swap_test swap_test.cpp)
+target_link_libraries(swap_test PRIVATE test_support)
+target_compile_definitions(swap_test PRIVATE OPDOCK_SWAPPED_PLUGINS=OPDOCK_TEST_PLUGINS
+  $<$<BOOL:${OPDOCK_SANITIZERS}>:OPDOCK_TEST_SANITIZED> $<$<BOOL:${OPDOCK_HAS_CUDA}>:OPDOCK_TEST_CUDA_MEMORY>)
+if(OPDOCK_HAS_CUDA)
+  opdock_link_cuda_runtime(swap_test)
+endif()
+add_test(NAME host.swaps COMMAND swap_test)
+set_tests_properties(host.swaps PROPERTIES LABELS host)
+
 if(OPDOCK_CUDA_HARNESS)
+  opdock_harness_program(swap_harness_test test_support)
+  target_sources(swap_harness_test PRIVATE swap_test.cpp launch_count_test.cpp)
+  target_compile_definitions(swap_harness_test PRIVATE
+    OPDOCK_SWAPPED_PLUGINS="${OPDOCK_HARNESS_HOME}/test_plugins" OPDOCK_TEST_SANITIZED OPDOCK_TEST_CUDA_MEMORY)
+  add_test(NAME host.swaps.cuda_harness COMMAND swap_harness_test --gtest_filter=-*cpu)
   opdock_harness_program(pipeline_harness_test pipeline_test_objects)
   # A program in the harness's bin/ finds the harness's plugins.
-  set_target_properties(pipeline_harness_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bin)
+  set_target_properties(pipeline_harness_test swap_harness_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bin)
   add_test(NAME host.pipeline.cuda_harness COMMAND pipeline_harness_test --gtest_filter=Pipeline*)
-  set_tests_properties(host.pipeline.cuda_harness PROPERTIES LABELS "host;cuda_harness")
+  set_tests_properties(host.pipeline.cuda_harness host.swaps.cuda_harness PROPERTIES LABELS "host;cuda_harness")
 endif()
 
 # Sanitizers have their own operator new.

@@ -51,6 +51,11 @@ def test_npy_in_any_order(copy, tmp_path, dtype, order, byte_order, version):
     np.testing.assert_array_equal(copy(dtype, [2, 3, 4], "--input", f"x={tmp_path / 'x.npy'}"), x, strict=True)
 
 
+def test_json_as_python_writes_it(copy, tmp_path):
+    (tmp_path / "in.json").write_text('/* " */ {"a \\" NaN": 0, "x": [NaN, -Infinity, "Infinity"]} // "')
+    assert copy("float32", [3], "--inputs", tmp_path / "in.json", output="out.json") == ["NaN", "-Infinity", "Infinity"]
+
+
 def test_json_keeps_what_is_not_finite_and_every_digit(copy, tmp_path):
     values = ["NaN", "Infinity", "-Infinity", 0.1, -0.0, 1e-40]
     for dtype in ("float32", "float64"):

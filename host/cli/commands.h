@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/host.h>
+#include <opdock/serve.h>
 
 #include <string>
 #include <vector>
@@ -20,5 +21,10 @@ void list(const HostOptions& options, bool json);
 void describe(const HostOptions& options, const std::string& op, const std::string& version, bool json);
 void run(const HostOptions& options, const RunArguments& arguments);
 void bench(const HostOptions& options, const RunArguments& arguments, double seconds, bool json);
+void serve(const HostOptions& options, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& serving,
+           bool watch);
+void new_plugin(const std::string& name);
+/// Returns whether nothing failed.
+bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json);
 
 }  // namespace opdock::cli

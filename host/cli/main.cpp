@@ -37,6 +37,9 @@ class CommandLine {
     add_describe();
     add_run();
     add_bench();
+    add_serve();
+    add_new();
+    add_check();
   }
 
   int run(int count, char** words) {
@@ -45,7 +48,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kWrongUsage;
     }
-    if (!app_.get_subcommands().empty()) return 0;
+    if (!app_.get_subcommands().empty()) return passed_ ? 0 : kFailure;
     std::fputs(app_.help().c_str(), stderr);
     return kWrongUsage;
   }
@@ -122,11 +125,74 @@ class CommandLine {
     add_json_flag(command);
   }
 
+  void add_serve() {
+    CLI::App& command = add_command("serve", "Serve pipelines over HTTP, and hot-load their plugins",
+                                    "opdock serve tagger.json ranker.json --plugins my_plugins --port 8000", [this] {
+                                      serving_.device = Device::named(run_.device);
+                                      serving_.stop_on_signals = true;
+                                      serve(host_, pipelines_, serving_, !no_watch_);
+                                    });
+    const auto in_bytes = CLI::AsSizeValue(/*kb_is_1000=*/false).description("");
+    const auto some = CLI::Range(1, 1 << 20).description("");
+    command.add_option("pipelines", pipelines_, "A model's name is its file's stem")->type_name("FILE")->required();
+    command.add_option("--port", serving_.port, "0 takes any that is free")
+        ->capture_default_str()
+        ->check(CLI::Range(0, 65535));
+    command.add_option("--host", serving_.host, "The address to listen on")->capture_default_str();
+    command.add_flag("--no-watch", no_watch_, "Keep the plugins and pipelines that were there at the start");
+    command.add_option("--workers", serving_.workers, "Requests that run at once; by default, one for each core")
+        ->check(CLI::Range(1, kMostThreads));
+    command.add_option("--max-body", serving_.largest_body, "The largest request body; by default, 64MiB")
+        ->type_name("SIZE")
+        ->transform(in_bytes);
+    command
+        .add_option("--max-run-memory", serving_.run_memory,
+                    "For one request's outputs and workspace; by default, 2GiB")
+        ->type_name("SIZE")
+        ->transform(in_bytes);
+    command.add_option("--max-connections", serving_.most_connections, "Open connections")
+        ->capture_default_str()
+        ->check(some);
+    command
+        .add_option_function<int>(
+            "--timeout", [this](int seconds) { serving_.time_limit = std::chrono::seconds(seconds); },
+            "Seconds for a client to send a header or a body; by default, 30")
+        ->check(some);
+    add_running_options(command);
+  }
+
+  void add_new() {
+    add_command("new", "Write a new plugin's folder, ready to build", "opdock new my_loss",
+                [this] { new_plugin(name_); })
+        .add_option("name", name_, "The name of the plugin, its op and its folder")
+        ->required();
+  }
+
+  void add_check() {
+    CLI::App& command = add_command("check", "Test a plugin from its own tables",
+                                    "opdock check out/my_loss.so --against released/my_loss.so",
+                                    [this] { passed_ = check_plugin(host_, name_, against_, json_); });
+    command.add_option("plugin", name_, "The plugin's file")->type_name("FILE")->required();
+    command.add_option("--against", against_, "An earlier version: say whether this one may replace it")
+        ->type_name("FILE");
+    command
+        .add_option_function<int>(
+            "--timeout", [this](int seconds) { host_.helper_time_limit = std::chrono::seconds(seconds); },
+            "Seconds of silence after which a check counts as hung; by default, 10")
+        ->check(CLI::Range(1, 86400).description(""));
+    add_json_flag(command);
+  }
+
   CLI::App app_{"Runs machine-learning operators from plugins.", "opdock"};
   HostOptions host_;
   RunArguments run_;
   std::string name_;
   std::string version_;
+  ServeOptions serving_;
+  std::vector<std::filesystem::path> pipelines_;
+  std::string against_;
+  bool no_watch_ = false;
+  bool passed_ = true;
   double seconds_ = 1;
   bool json_ = false;
 };

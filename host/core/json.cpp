@@ -8,8 +8,6 @@
 namespace opdock {
 namespace {
 
-constexpr size_t kMostPlaces = 1 << 20;
-
 // The library's own builder, with two checks. Its callback parser could do them, but takes quadratic time.
 class StrictBuilder : public nlohmann::detail::json_sax_dom_parser<Json> {
  public:
@@ -109,9 +107,9 @@ std::vector<std::pair<std::string, JsonPlace>> JsonPlace::members() const {
   return all;
 }
 
-std::vector<JsonPlace> JsonPlace::items() const {
+std::vector<JsonPlace> JsonPlace::items(size_t limit) const {
   if (!is_array()) expected("a list");
-  if (json().size() > kMostPlaces) refuse("it has {} entries, and the limit is {}", json().size(), kMostPlaces);
+  if (json().size() > limit) refuse("it has {} entries, and the limit is {}", json().size(), limit);
   std::vector<JsonPlace> all;
   while (all.size() < json().size()) all.push_back(item(all.size()));
   return all;

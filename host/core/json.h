@@ -46,7 +46,8 @@ class JsonPlace {
   /// Refuses any other key.
   void allow_keys(const std::vector<std::string>& keys) const;
   std::vector<std::pair<std::string, JsonPlace>> members() const;
-  std::vector<JsonPlace> items() const;
+  /// Refuses more than `limit`.
+  std::vector<JsonPlace> items(size_t limit = 1 << 20) const;
   JsonPlace item(size_t index) const;
 
   bool is_string() const;

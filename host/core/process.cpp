@@ -93,7 +93,7 @@ Ending run_process(const std::filesystem::path& program, const std::vector<std::
   report.writer = File();
 
   Ending ending;
-  const Clock::time_point deadline = Clock::now() + time_limit;
+  Clock::time_point deadline = Clock::now() + time_limit;
   std::array<pollfd, 2> sources = {{{output.reader.descriptor(), POLLIN, 0}, {report.reader.descriptor(), POLLIN, 0}}};
   for (;;) {
     const bool ended = has_ended(child);
@@ -102,7 +102,9 @@ Ending run_process(const std::filesystem::path& program, const std::vector<std::
     const int ready = ppoll(sources.data(), sources.size(), &pause, nullptr);
     if (ready > 0) {
       read_available(sources[0], ending.output, kKeptOutput);
+      const size_t reported = ending.report.size();
       read_available(sources[1], ending.report, kKeptReport);
+      if (ending.report.size() > reported) deadline = Clock::now() + time_limit;
     }
     if (ended && ready == 0) break;
     if (Clock::now() > deadline) {

@@ -22,7 +22,7 @@ struct Ending {
   int exit_status = 0;
 };
 
-/// Spawns it, without a fork. At the time limit, it and its children are killed.
+/// Spawns it, without a fork. When it has reported nothing for the time limit, it and its children are killed.
 Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
                    std::chrono::milliseconds time_limit);
 

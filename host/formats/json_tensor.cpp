@@ -128,7 +128,36 @@ class Writer {
   std::string text_;
 };
 
+// The length of the string, comment or single character at the start of `text`.
+size_t token_length(std::string_view text) {
+  size_t end = 0;
+  if (text.starts_with("//")) end = text.find('\n');
+  if (text.starts_with("/*")) end = text.find("*/", 2);
+  if (text.starts_with('"')) {
+    for (end = 1; end < text.size() && text[end] != '"';) end += text[end] == '\\' ? 2 : 1;
+  }
+  return std::min(end, text.size() - 1) + 1;
+}
+
+std::string with_words_quoted(std::string_view text) {
+  constexpr std::string_view kWords[] = {"NaN", "Infinity", "-Infinity"};
+  std::string quoted;
+  while (!text.empty()) {
+    const auto* word = std::ranges::find_if(kWords, [&](std::string_view each) { return text.starts_with(each); });
+    const size_t length = word == std::end(kWords) ? token_length(text) : word->size();
+    const std::string_view quote = word == std::end(kWords) ? "" : "\"";
+    quoted.append(quote).append(text.substr(0, length)).append(quote);
+    text.remove_prefix(length);
+  }
+  return quoted;
+}
+
 }  // namespace
+
+JsonPlace parse_tensor_json(std::string_view text) {
+  const bool has_words = text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos;
+  return has_words ? JsonPlace::parse(with_words_quoted(text)) : JsonPlace::parse(text);
+}
 
 Tensor tensor_from_json(const JsonPlace& place, const TensorType& declared) { return Reader(place, declared).read(); }
 

@@ -9,6 +9,9 @@
 
 namespace opdock {
 
+/// As JsonPlace::parse, but it also takes those three words without their quotes, as Python writes them.
+JsonPlace parse_tensor_json(std::string_view text);
+
 /// The nesting gives the shape. Where an empty list hides inner axes, `declared` supplies them.
 Tensor tensor_from_json(const JsonPlace& place, const TensorType& declared);
 

@@ -16,7 +16,7 @@ bool has_extension(const std::filesystem::path& file, const char* extension) {
 }
 
 Tensors read_json(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
-  const JsonPlace root = JsonPlace::parse(File::open(file).read_all(kLargestJson));
+  const JsonPlace root = parse_tensor_json(File::open(file).read_all(kLargestJson));
   Tensors tensors;
   for (const auto& [name, type] : declared) {
     if (const auto place = root.find(name)) tensors[name] = tensor_from_json(*place, type);

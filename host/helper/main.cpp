@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "check/check.h"
 #include "plugins/trial.h"
 
 int main(int count, char** words) {
@@ -17,6 +18,10 @@ int main(int count, char** words) {
   setrlimit(RLIMIT_CORE, &no_core_file);
 
   const std::vector<std::string> arguments(words + 1, words + count);
+  if (arguments.size() >= 2 && arguments[0] == "check") {
+    check::run_checks(File(kInputDescriptor), std::stoi(arguments[1]), arguments.size() > 2 ? arguments[2] : "");
+    return 0;
+  }
   if (arguments.empty() || arguments[0] != "try") {
     std::fputs("opdock starts this program itself. To test a plugin, run: opdock check PLUGIN.so\n", stderr);
     return 2;

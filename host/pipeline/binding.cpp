@@ -1,7 +1,6 @@
 #include "pipeline/binding.h"
 
 #include "core/wording.h"
-#include "pipeline/memory_layout.h"
 
 namespace opdock {
 namespace {
@@ -28,7 +27,11 @@ void check_input(const InputConfig& declared, const TensorType& given, std::map<
 
 }  // namespace
 
-std::byte* Scratch::reserve(Device device, size_t bytes) {
+std::byte* Scratch::reserve(Device device, size_t bytes, size_t other_bytes) {
+  if (bytes + other_bytes > run_limit_) {
+    fail("the run would need {} of memory, and the limit is {}", text_of_bytes(bytes + other_bytes),
+         text_of_bytes(run_limit_));
+  }
   if (!memory_ || bytes > capacity_) {
     memory_.reset();
     memory_ = allocate(device, bytes);
@@ -78,35 +81,43 @@ void Binding::bind_kernels() {
   }
 }
 
-void Binding::place_values(Scratch& scratch) {
-  const Device device = plan_.target.device;
-  for (size_t index = 0; index < plan_.graph.outputs.size(); ++index) {
-    const ValueId value = plan_.graph.outputs[index];
-    const std::string& name = plan_.config->outputs[index];
-    addresses_[value] = (outputs_[name] = within(name, [&] { return Tensor(types_[value], device); })).data();
-  }
-
-  // One buffer for each value, and then one for each step's workspace.
+// One for each value, and then one for each step's workspace. Values that outlive a run are left empty.
+std::vector<Lifetime> Binding::lifetimes() const {
   std::vector<Lifetime> buffers(types_.size() + plan_.steps.size());
   for (int index = 0; index < std::ssize(plan_.steps); ++index) {
     const Step& step = plan_.steps[index];
-    if (step.kind == Step::Kind::ones) {
-      addresses_[step.outputs[0]] =
-          constants_.emplace_back(Tensor::filled(types_[step.outputs[0]], 1).to(device)).data();
-      continue;
-    }
+    if (step.kind == Step::Kind::ones) continue;
     for (const ValueId value : step.outputs) {
-      if (value != kNoValue && !addresses_[value]) buffers[value] = {types_[value].bytes(), index, index};
+      if (value != kNoValue) buffers[value] = {types_[value].bytes(), index, index};
     }
     for (const ValueId value : step.inputs) {
       if (value != kNoValue) buffers[value].last_step = index;
     }
     if (step.op) buffers[types_.size() + index] = {invocations_[index]->workspace_bytes(), index, index};
   }
+  for (const ValueId value : plan_.graph.outputs) buffers[value] = {};
+  return buffers;
+}
+
+void Binding::place_values(Scratch& scratch) {
+  const Device device = plan_.target.device;
+  std::vector<ValueId> ones;
+  for (const Step& step : plan_.steps) {
+    if (step.kind == Step::Kind::ones) ones.push_back(step.outputs[0]);
+  }
+  size_t lasting_bytes = 0;
+  for (const ValueId value : plan_.graph.outputs) lasting_bytes += types_[value].bytes();
+  for (const ValueId value : ones) lasting_bytes += types_[value].bytes();
+
+  std::vector<Lifetime> buffers = lifetimes();
   scratch_bytes_ = lay_out(buffers);
-  std::byte* const block = within("the workspace", [&] { return scratch.reserve(device, scratch_bytes_); });
-  for (size_t value = 0; value < types_.size(); ++value) {
-    if (!addresses_[value]) addresses_[value] = block + buffers[value].offset;
+  std::byte* const block = scratch.reserve(device, scratch_bytes_, lasting_bytes);
+  for (size_t value = 0; value < types_.size(); ++value) addresses_[value] = block + buffers[value].offset;
+  for (const ValueId value : ones)
+    addresses_[value] = constants_.emplace_back(Tensor::filled(types_[value], 1).to(device)).data();
+  for (size_t index = 0; index < plan_.graph.outputs.size(); ++index) {
+    const ValueId value = plan_.graph.outputs[index];
+    addresses_[value] = (outputs_[plan_.config->outputs[index]] = Tensor(types_[value], device)).data();
   }
   for (size_t index = 0; index < invocations_.size(); ++index) {
     if (invocations_[index]) invocations_[index]->set_workspace(block + buffers[types_.size() + index].offset);

@@ -1,6 +1,7 @@
 // A plan, bound to input shapes and to memory.
 #pragma once
 
+#include "pipeline/memory_layout.h"
 #include "pipeline/plan.h"
 #include "plugins/fault_records.h"
 
@@ -9,9 +10,13 @@ namespace opdock {
 /// A block that grows when it must, and is kept when shapes change.
 class Scratch {
  public:
-  std::byte* reserve(Device device, size_t bytes);
+  explicit Scratch(size_t run_limit = SIZE_MAX) : run_limit_(run_limit) {}
+
+  /// Refuses a run that needs more than the limit, with `other_bytes` for its outputs and constants.
+  std::byte* reserve(Device device, size_t bytes, size_t other_bytes);
 
  private:
+  size_t run_limit_;
   std::shared_ptr<void> memory_;
   size_t capacity_ = 0;
 };
@@ -32,6 +37,7 @@ class Binding {
  private:
   void infer_types(const Tensors& inputs);
   void bind_kernels();
+  std::vector<Lifetime> lifetimes() const;
   void place_values(Scratch& scratch);
   void run_steps();
   void run_step(const Step& step, Invocation* invocation);

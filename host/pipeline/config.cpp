@@ -19,12 +19,6 @@ std::string checked_name(std::string name, const JsonPlace& place) {
 
 std::string read_name(const JsonPlace& place) { return checked_name(place.string(), place); }
 
-std::vector<JsonPlace> at_most(size_t limit, const JsonPlace& list) {
-  std::vector<JsonPlace> items = list.items();
-  if (items.size() > limit) list.refuse("it has {} entries, and the limit is {}", items.size(), limit);
-  return items;
-}
-
 InputConfig read_input(const std::string& name, const JsonPlace& place) {
   place.allow_keys({"dtype", "shape"});
   InputConfig input{checked_name(name, place), {}, {}};
@@ -32,7 +26,7 @@ InputConfig read_input(const std::string& name, const JsonPlace& place) {
   const std::string dtype_name = dtype.string();
   input.type.dtype = within(dtype.path(), [&] { return dtype_named(dtype_name); });
   Shape least;
-  for (const JsonPlace& axis : at_most(kMostAxes, place["shape"])) {
+  for (const JsonPlace& axis : place["shape"].items(kMostAxes)) {
     const bool fixed = axis.is_integer() && axis.integer() >= 0;
     if (!fixed && !(axis.is_string() && is_identifier(axis.string())))
       axis.expected(R"(a size, or a name such as "N")");
@@ -88,14 +82,14 @@ NodeConfig read_node(const JsonPlace& place) {
 SearchPath read_places(const JsonPlace& root, const std::filesystem::path& folder) {
   SearchPath places;
   if (const auto plugins = root.find("plugins")) {
-    for (const JsonPlace& place : at_most(kMostNodes, *plugins)) places.push_back({tidied(folder / place.string())});
+    for (const JsonPlace& place : plugins->items(kMostNodes)) places.push_back({tidied(folder / place.string())});
   }
   return places;
 }
 
 std::vector<std::string> read_outputs(const JsonPlace& list) {
   std::vector<std::string> outputs;
-  for (const JsonPlace& place : at_most(kMostNodes, list)) {
+  for (const JsonPlace& place : list.items(kMostNodes)) {
     const std::string name = read_name(place);
     if (std::ranges::count(outputs, name) > 0) place.refuse("{} is listed twice", in_quotes(name));
     outputs.push_back(name);
@@ -145,7 +139,7 @@ PipelineConfig parse_config(std::string_view text, const std::filesystem::path& 
   if (inputs.size() > kMostNodes)
     root["inputs"].refuse("it has {} entries, and the limit is {}", inputs.size(), kMostNodes);
   for (const auto& [name, input] : inputs) config.inputs.push_back(read_input(name, input));
-  for (const JsonPlace& node : at_most(kMostNodes, root["nodes"])) config.nodes.push_back(read_node(node));
+  for (const JsonPlace& node : root["nodes"].items(kMostNodes)) config.nodes.push_back(read_node(node));
   if (const auto loss = root.find("loss")) config.loss = read_name(*loss);
   config.outputs = read_outputs(root["outputs"]);
   return config;

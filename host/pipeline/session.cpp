@@ -56,6 +56,11 @@ void Session::set_inputs(const Tensors& inputs) {
   for (const auto& [name, tensor] : inputs) set_input(name, tensor);
 }
 
+void Session::limit_memory(size_t bytes) {
+  state_->binding.reset();
+  state_->scratch = Scratch(bytes);
+}
+
 const Tensors& Session::run() {
   const auto plan = state_->reader.pin();
   return within(plan->info->source, [&]() -> const Tensors& { return state_->run(*plan); });

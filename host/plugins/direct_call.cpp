@@ -69,13 +69,11 @@ Tensors DirectCall::run(const Allocate& allocate) {
   std::vector<Tensor> outputs(output_types.size());
   for (size_t port = 0; port < outputs.size(); ++port) {
     if (!output_types[port]) continue;
-    outputs[port] = allocate(*output_types[port]);
+    outputs[port] = allocate(*output_types[port], schema.outputs[port].name);
     if (schema.outputs[port].accumulates) queue->zero(outputs[port].data(), outputs[port].bytes());
     invocation.set_output(port, outputs[port].data());
   }
-  const auto workspace_bytes =
-      static_cast<int64_t>((invocation.workspace_bytes() + kAlignment - 1) / kAlignment * kAlignment);
-  const Tensor workspace = allocate({DType::boolean, {workspace_bytes}});
+  const Tensor workspace = allocate({DType::boolean, {static_cast<int64_t>(invocation.workspace_bytes())}}, kWorkspace);
   invocation.set_workspace(workspace.data());
   run_to_its_end(invocation, schema, target_.device, *queue);
 

@@ -12,8 +12,9 @@ size_t port_named(const std::vector<PortSchema>& ports, std::string_view name, s
 
 class DirectCall {
  public:
-  /// Makes an output or the workspace, on the target's device.
-  using Allocate = std::function<Tensor(const TensorType&)>;
+  /// Makes the output of that name, or kWorkspace, on the target's device.
+  using Allocate = std::function<Tensor(const TensorType&, std::string_view name)>;
+  static constexpr std::string_view kWorkspace = "the workspace";
 
   /// With nothing `wanted`, it gives all outputs that are not intermediates.
   DirectCall(const Op& op, const Tensors& inputs, const Attributes& attributes, const std::vector<std::string>& wanted,

@@ -103,6 +103,10 @@ ElfFacts read_elf(std::string_view bytes) {
   return facts;
 }
 
+bool is_openmp(std::string_view library) {
+  return library.starts_with("libgomp.") || library.starts_with("libomp.") || library.starts_with("libiomp5.");
+}
+
 void require_reloadable(const ElfFacts& facts) {
   if (facts.static_tls) {
     fail("it uses static TLS, which runs out after a few loads; build it without -ftls-model=initial-exec");
@@ -115,9 +119,7 @@ void require_reloadable(const ElfFacts& facts) {
         "opdock_add_plugin() does",
         in_quotes(*shared));
   }
-  if (std::ranges::any_of(facts.needed_libraries, [](const std::string& name) {
-        return name.starts_with("libgomp.") || name.starts_with("libomp.") || name.starts_with("libiomp5.");
-      })) {
+  if (std::ranges::any_of(facts.needed_libraries, is_openmp)) {
     fail("it uses OpenMP, whose threads crash when it is unloaded; use the host's parallel_for");
   }
 }

@@ -19,6 +19,8 @@ struct ElfFacts {
 /// Refuses anything but a whole shared library for this machine.
 ElfFacts read_elf(std::string_view bytes);
 
+bool is_openmp(std::string_view library);
+
 /// Refuses a library that would harm the process once several versions of it had been loaded.
 void require_reloadable(const ElfFacts& facts);
 

@@ -12,9 +12,9 @@ namespace {
 constexpr double kRoundingsAllowed = 16;
 
 DType nearest_dtype(const PortSchema& port, DType wanted, DType given) {
-  if (is_floating(wanted) != is_floating(given)) return given;
-  if (port.takes(wanted)) return wanted;
-  return port.takes(DType::float32) ? DType::float32 : given;
+  if (is_floating(wanted) == is_floating(given) && given != DType::boolean && port.takes(wanted)) return wanted;
+  if (is_floating(given) && port.takes(DType::float32)) return DType::float32;
+  return port.takes(given) ? given : port.dtypes[0];
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ bool is_mapped(const std::filesystem::path& name) {
 
 // Boost wraps the loader's own message, which starts with the copy's name.
 std::string loader_reason(std::string message, const std::string& name) {
-  constexpr std::string_view kOpening = "(dlerror: ";
+  constexpr std::string_view kOpening = "(dlerror system message: ";
   if (const size_t at = message.find(kOpening); at != std::string::npos) {
     message = message.substr(at + kOpening.size(), message.rfind(')') - at - kOpening.size());
   }

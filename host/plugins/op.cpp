@@ -22,7 +22,7 @@ Tensors Op::call(const Tensors& inputs, const Attributes& attributes, const std:
     ThreadPool threads(options.threads);
     DirectCall call(*this, inputs, attributes, wanted,
                     {options.device, std::min(options.isa.value_or(best_isa()), best_isa()), &threads});
-    return call.run([&](const TensorType& type) { return Tensor(type, options.device); });
+    return call.run([&](const TensorType& type, std::string_view /*name*/) { return Tensor(type, options.device); });
   });
 }
 

@@ -65,21 +65,6 @@ std::vector<T> read_numbers(const T* numbers, size_t count) {
   return {all.begin(), all.end()};
 }
 
-std::optional<Value> read_value(const opdock_value* table) {
-  if (!table) return std::nullopt;
-  const opdock_value value = copy_of(table, "a value");
-  switch (value.type) {
-    case OPDOCK_VALUE_DOUBLE: return value.real;
-    case OPDOCK_VALUE_INT64: return value.integer;
-    case OPDOCK_VALUE_BOOL: return value.integer != 0;
-    case OPDOCK_VALUE_STRING: return read_strings(&value.string, 1, "its strings")[0];
-    case OPDOCK_VALUE_DOUBLE_LIST: return read_numbers(value.reals, value.count);
-    case OPDOCK_VALUE_INT64_LIST: return read_numbers(value.integers, value.count);
-    case OPDOCK_VALUE_STRING_LIST: return read_strings(value.strings, value.count, "its strings");
-    default: fail("a value has the unknown type {}", value.type);
-  }
-}
-
 PortSchema read_port(const opdock_port& table) {
   PortSchema port{.name = read_name(table.name),
                   .doc = read_doc(table.doc),
@@ -187,6 +172,21 @@ PluginTables read_plugin(const opdock_plugin& table) {
 }
 
 }  // namespace
+
+std::optional<Value> read_value(const opdock_value* table) {
+  if (!table) return std::nullopt;
+  const opdock_value value = copy_of(table, "a value");
+  switch (value.type) {
+    case OPDOCK_VALUE_DOUBLE: return value.real;
+    case OPDOCK_VALUE_INT64: return value.integer;
+    case OPDOCK_VALUE_BOOL: return value.integer != 0;
+    case OPDOCK_VALUE_STRING: return read_strings(&value.string, 1, "its strings")[0];
+    case OPDOCK_VALUE_DOUBLE_LIST: return read_numbers(value.reals, value.count);
+    case OPDOCK_VALUE_INT64_LIST: return read_numbers(value.integers, value.count);
+    case OPDOCK_VALUE_STRING_LIST: return read_strings(value.strings, value.count, "its strings");
+    default: fail("a value has the unknown type {}", value.type);
+  }
+}
 
 PluginTables read_tables(const opdock_plugin* plugin) {
   if (!plugin) fail("its opdock_plugin_entry returned NULL");

@@ -25,6 +25,9 @@ struct PluginTables {
   decltype(opdock_plugin::release) release = nullptr;
 };
 
+/// Nothing for a null table.
+std::optional<Value> read_value(const opdock_value* table);
+
 PluginTables read_tables(const opdock_plugin* plugin);
 
 /// Refuses ops that do not fit together, such as a gradient op that reads a port which its op lacks.

@@ -1,4 +1,6 @@
 // Checks of an op against itself.
+#include "testing/comparisons.h"
+
 #include <opdock/testing.h>
 
 #include <cmath>
@@ -7,31 +9,24 @@
 #include "core/fail.h"
 #include "core/wording.h"
 #include "plugins/examples.h"
-#include "plugins/inference.h"
-#include "testing/gradient_inputs.h"
 
 namespace opdock::testing {
 namespace {
 
 constexpr double kFloat64Tolerance = 1e-9;
 
-bool has_kernel(const Op& op, DeviceKind device, DType dtype) {
-  return std::ranges::any_of(op.schema().kernels, [&](const KernelSchema& kernel) {
-    return kernel.device == device && kernel.dtype == dtype;
-  });
-}
-
-// The sum of each output times its upstream gradient, whose derivatives the gradient op claims to give.
-double weighted_total(const Tensors& outputs, const Tensors& upstream) {
-  double total = 0;
-  for (const auto& [name, output] : outputs) {
+// How much the sum of each output times its upstream gradient changes. The gradient op claims to give its slopes.
+double weighted_change(const Tensors& before, const Tensors& after, const Tensors& upstream) {
+  double change = 0;
+  for (const auto& [name, output] : after) {
     const auto weights = upstream.find(gradient_name(name));
     if (weights == upstream.end()) continue;
-    const std::vector<double> values = output.to_doubles();
+    const std::vector<double> from = before.at(name).to_doubles();
+    const std::vector<double> to = output.to_doubles();
     const std::vector<double> factors = weights->second.to_doubles();
-    for (size_t at = 0; at < values.size(); ++at) total += values[at] * factors[at];
+    for (size_t at = 0; at < to.size(); ++at) change += to[at] == from[at] ? 0 : (to[at] - from[at]) * factors[at];
   }
-  return total;
+  return change;
 }
 
 double largest_finite(const Tensor& tensor) {
@@ -51,33 +46,72 @@ std::string difference_within_rounding(const Tensors& got, const Tensors& want, 
   return {};
 }
 
-std::string disagreement_in(DType dtype, const Op& op, const Tensors& inputs, const Attributes& attributes,
-                            double tolerance) {
-  constexpr int kSeveralThreads = 3;
-  const std::vector<CallOptions> targets = every_target(op);
-  const DType exact = has_kernel(op, DeviceKind::cpu, DType::float64) ? DType::float64 : DType::float32;
-  const Tensors rounded = inputs_as(op.schema(), inputs, dtype);
-  const Tensors want = values_and_gradients(op, inputs_as(op.schema(), rounded, exact), attributes, targets.at(0));
-  for (CallOptions target : targets) {
-    if (!has_kernel(op, target.device.kind, dtype)) continue;
-    const std::string place = fmt::format("{} {}", text_of(target), name_of(dtype));
-    const Tensors got = values_and_gradients(op, rounded, attributes, target);
-    std::string found = difference_within_rounding(got, want, dtype == DType::float64 ? kFloat64Tolerance : tolerance);
-    if (!found.empty()) return fmt::format("on {}, {} as on {} {}", place, found, text_of(targets[0]), name_of(exact));
-    if (!target.device.is_cpu()) continue;
-    target.threads = kSeveralThreads;
-    found = difference_in_bits(values_and_gradients(op, rounded, attributes, target), got);
-    if (!found.empty()) return fmt::format("on {}, between 1 and {} threads, {}", place, kSeveralThreads, found);
+// Returns what `find` first finds on any kernel, given the inputs in that kernel's dtype.
+template <class Find>
+std::string on_each_kernel(const Op& op, const Tensors& inputs, const Find& find) {
+  for (const DType dtype : op.schema().inputs[0].dtypes) {
+    const Tensors rounded = inputs_as(op.schema(), inputs, dtype);
+    for (const CallOptions& target : every_target(op)) {
+      const std::string found = has_kernel(op, target.device.kind, dtype) ? find(rounded, dtype, target) : "";
+      if (!found.empty()) return fmt::format("on {} {}, {}", text_of(target), name_of(dtype), found);
+    }
   }
   return {};
 }
 
 }  // namespace
 
-std::vector<std::string> all_outputs(const Op& op, const Tensors& inputs, const Attributes& attributes) {
+bool has_kernel(const Op& op, DeviceKind device, DType dtype) {
+  return std::ranges::any_of(op.schema().kernels, [&](const KernelSchema& kernel) {
+    return kernel.device == device && kernel.dtype == dtype;
+  });
+}
+
+DType exact_dtype(const Op& op) {
+  for (const DType dtype : {DType::float64, DType::float32}) {
+    if (has_kernel(op, DeviceKind::cpu, dtype)) return dtype;
+  }
+  return op.schema().inputs[0].dtypes[0];
+}
+
+PortTypes input_types(const OpSchema& op, const Tensors& inputs) {
   PortTypes types;
-  for (const PortSchema& port : op.schema().inputs)
+  for (const PortSchema& port : op.inputs)
     types.push_back(inputs.contains(port.name) ? &inputs.at(port.name).type() : nullptr);
+  return types;
+}
+
+std::string difference_between_kernels(const Op& op, const Tensors& inputs, const Attributes& attributes,
+                                       double tolerance) {
+  const DType exact = exact_dtype(op);
+  const CallOptions lowest = every_target(op).at(0);
+  std::map<DType, Tensors> wanted;
+  return on_each_kernel(op, inputs, [&](const Tensors& rounded, DType dtype, const CallOptions& target) {
+    if (!wanted.contains(dtype))
+      wanted[dtype] = values_and_gradients(op, inputs_as(op.schema(), rounded, exact), attributes, lowest);
+    const std::string found =
+        difference_within_rounding(values_and_gradients(op, rounded, attributes, target), wanted[dtype],
+                                   dtype == DType::float64 ? kFloat64Tolerance : tolerance);
+    return found.empty() ? found : fmt::format("{} as on {} {}", found, text_of(lowest), name_of(exact));
+  });
+}
+
+std::string difference_between_runs(const Op& op, const Tensors& inputs, const Attributes& attributes) {
+  constexpr int kSeveralThreads = 3;
+  return on_each_kernel(op, inputs, [&](const Tensors& rounded, DType /*dtype*/, CallOptions target) -> std::string {
+    const Tensors first = values_and_gradients(op, rounded, attributes, target);
+    for (const int threads : {1, kSeveralThreads}) {
+      target.threads = threads;
+      const std::string found = difference_in_bits(values_and_gradients(op, rounded, attributes, target), first);
+      if (!found.empty()) return fmt::format("{} as {}", found, threads == 1 ? "in the run before" : "with one thread");
+      if (!target.device.is_cpu()) break;
+    }
+    return {};
+  });
+}
+
+std::vector<std::string> all_outputs(const Op& op, const Tensors& inputs, const Attributes& attributes) {
+  const PortTypes types = input_types(op.schema(), inputs);
   const auto inferred = within(op.title(), [&] { return infer(op, types, BoundAttributes(op.schema(), attributes)); });
   std::vector<std::string> names;
   for (size_t port = 0; port < inferred.size(); ++port) {
@@ -143,15 +177,21 @@ std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes
     const double tolerance = precise ? 1e-5 : 2e-2;
     const std::vector<double> claimed = results.at(gradient_name(name)).to_doubles();
     for (int64_t at = 0; at < input.size(); at += (input.size() / kMostProbes) | 1) {
-      const auto total_with = [&, name = name, &input = input](double change) {
+      const auto change_with = [&, name = name, &input = input](double change) {
         std::vector<double> elements = input.to_doubles();
         elements[at] += change;
         Tensors moved = inputs;
         moved[name] = Tensor::of(input.shape(), elements).as(input.dtype());
-        return weighted_total(op.call(moved, attributes, {}, target), upstream);
+        return weighted_change(results, op.call(moved, attributes, {}, target), upstream);
       };
-      const double slope = (total_with(step) - total_with(-step)) / (2 * step);
-      if (std::abs(claimed[at] - slope) <= tolerance * (1 + std::abs(slope))) continue;
+      const double rising = change_with(step) / step;
+      const double falling = change_with(-step) / -step;
+      const double slope = (rising + falling) / 2;
+      // At a kink, either side's slope is right. At the edge of the op's domain there is none to compare with.
+      const auto matches = [&](double each) {
+        return std::abs(claimed[at] - each) <= tolerance * (1 + std::abs(each));
+      };
+      if (!std::isfinite(slope) || matches(slope) || matches(rising) || matches(falling)) continue;
       return fmt::format("{}[{}] is {:.7g}, but finite differences give {:.7g}", gradient_name(name), at, claimed[at],
                          slope);
     }
@@ -160,12 +200,8 @@ std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes
 }
 
 std::string disagreement(const Op& op, const Tensors& inputs, const Attributes& attributes, double tolerance) {
-  for (const DType dtype : op.schema().inputs[0].dtypes) {
-    if (!has_kernel(op, DeviceKind::cpu, dtype)) continue;
-    std::string found = disagreement_in(dtype, op, inputs, attributes, tolerance);
-    if (!found.empty()) return found;
-  }
-  return {};
+  const std::string found = difference_between_kernels(op, inputs, attributes, tolerance);
+  return found.empty() ? difference_between_runs(op, inputs, attributes) : found;
 }
 
 std::string example_failure(const Op& op) {

@@ -1,31 +1,31 @@
-# Turns CUDA on if there is an nvcc, and sets OPDOCK_HAS_CUDA.
+# CUDA, where there is an nvcc.
 
 option(OPDOCK_CUDA "Build CUDA kernels if nvcc is found" ON)
 set(OPDOCK_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "As CUDA_ARCHITECTURES: sm_80, sm_90, and PTX for later GPUs")
 
-set(has_cuda OFF)
-if(OPDOCK_CUDA)
-  find_program(OPDOCK_NVCC NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
-  if(NOT CMAKE_CUDA_COMPILER AND OPDOCK_NVCC)
-    execute_process(COMMAND ${OPDOCK_NVCC} --version OUTPUT_VARIABLE nvcc_banner)
+# Sets OPDOCK_HAS_CUDA. It is a macro because a language can be enabled only at a directory's own level.
+macro(opdock_enable_cuda)
+  if(OPDOCK_CUDA AND NOT CMAKE_CUDA_COMPILER)
+    find_program(OPDOCK_NVCC NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
+    execute_process(COMMAND ${OPDOCK_NVCC} --version OUTPUT_VARIABLE opdock_nvcc_banner ERROR_QUIET)
     # Earlier ones have no C++20.
-    if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+    if(opdock_nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
       set(CMAKE_CUDA_COMPILER ${OPDOCK_NVCC} CACHE FILEPATH "")
     endif()
   endif()
-  if(CMAKE_CUDA_COMPILER)
-    enable_language(CUDA)
-    set(has_cuda ON)
+  if(OPDOCK_CUDA AND CMAKE_CUDA_COMPILER)
+    if(NOT CMAKE_CUDA_COMPILER_LOADED)
+      enable_language(CUDA)
+    endif()
+    set(OPDOCK_HAS_CUDA ON)
     # CMake before 3.25.2 does not know nvcc's flag for C++20.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
-  else()
-    message(STATUS "opdock: there is no nvcc 12 or later, so this build is for the CPU alone")
+  elseif(NOT DEFINED OPDOCK_HAS_CUDA)
+    set(OPDOCK_HAS_CUDA OFF)
+    message(STATUS "opdock: there is no nvcc 12 or later, or OPDOCK_CUDA is off, so this build is for the CPU alone")
   endif()
-else()
-  message(STATUS "opdock: OPDOCK_CUDA is off, so this build is for the CPU alone")
-endif()
-set(OPDOCK_HAS_CUDA ${has_cuda} CACHE INTERNAL "")
+endmacro()
 
 # Compiles `sources` with nvcc, whatever their names end in, into the object library `name`.
 function(opdock_cuda_objects name)
@@ -49,5 +49,5 @@ endfunction()
 # The static runtime opens the driver only when a GPU is first used.
 function(opdock_link_cuda_runtime target)
   find_package(CUDAToolkit REQUIRED)
-  target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:CUDA::cudart_static>)
 endfunction()

@@ -31,7 +31,12 @@ function(opdock_plugin_module target name folder)
   endif()
 endfunction()
 
-function(opdock_add_plugin name)
+macro(opdock_add_plugin)
+  opdock_enable_cuda()
+  opdock_define_plugin(${ARGV})
+endmacro()
+
+function(opdock_define_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;KERNELS;CPU_KERNELS;CUDA_KERNELS;DEFINITIONS;LIBRARIES")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
     message(FATAL_ERROR "Write opdock_add_plugin(${name} SOURCES file... [KERNELS file...])")

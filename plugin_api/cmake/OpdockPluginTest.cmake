@@ -4,7 +4,12 @@
 
 function(opdock_add_plugin_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  find_package(GTest REQUIRED)
+  find_package(GTest QUIET)
+  find_package(fmt QUIET)
+  if(NOT GTest_FOUND OR NOT fmt_FOUND)
+    message(WARNING "The tests of ${name} are left out, because they need GoogleTest and fmt (libgtest-dev, libfmt-dev)")
+    return()
+  endif()
   add_library(${name}_test_objects OBJECT ${arg_SOURCES})
   target_link_libraries(${name}_test_objects PUBLIC opdock::testing GTest::gtest_main ${arg_LIBRARIES})
   target_compile_options(${name}_test_objects PRIVATE -O0)

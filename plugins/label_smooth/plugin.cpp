@@ -46,6 +46,13 @@ Op label_smooth() {
                     .attributes = {{"epsilon", 0.25}},
                     .given = {{"X", {2, 2}, {1, 0, 0, 1}}, {"PriorDist", {2}, {0.75, 0.25}}},
                     .expected = {{"Out", {2, 2}, {0.9375, 0.0625, 0.1875, 0.8125}}}}},
+      .sample =
+          [](const Sampler& sampler) {
+            const int64_t classes = sampler.choose(1, 40);
+            sampler.uniform(smooth::kX, {ceil_div(sampler.size(), classes), classes});
+            if (sampler.toss()) sampler.uniform(smooth::kPrior, {classes});
+            sampler.set_real(smooth::kEpsilon, 0.125);
+          },
   };
 }
 

@@ -22,6 +22,14 @@ void infer_loss(Inference& shapes) {
   shapes.set_output_like(kTransitionExps, kTransition);
 }
 
+void sample_loss(const Sampler& sampler) {
+  const Sampler::Shape shape = sample_scores_and_layout(sampler, kLayoutWithLabel);
+  const bool partial = sampler.toss();
+  if (partial) sampler.set_integer(kUnknownIndex, -1);
+  sampler.integers(kLabel, {shape.begin(), shape.end() - 1}, partial ? -1 : 0, shape.back() - 1);
+  sampler.set_any_choice(kReduction);
+}
+
 std::vector<Example> examples() {
   constexpr double kForbidden = -kInfinity<double>;
   const ExampleTensor upstream = {"LogLikelihood@GRAD", {1, 1}, {1}};
@@ -79,6 +87,7 @@ Op loss_op() {
       .gradient = Gradient{.inputs = {"Emission", "Transition"}},
       .rules = rules(),
       .examples = examples(),
+      .sample = sample_loss,
   };
 }
 

@@ -80,4 +80,24 @@ std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more) {
   return more;
 }
 
+Sampler::Shape sample_scores_and_layout(const Sampler& sampler, int layout, bool whole_scores) {
+  const int64_t tags = sampler.choose(1, std::clamp<int64_t>(sampler.size() / 8, 1, 80));
+  const int64_t rows = ceil_div(sampler.size(), tags);
+  const int64_t sequences = sampler.choose(1, 1 + rows / 8);
+  Sampler::Shape shape = {rows};
+  if (sampler.toss()) {
+    sampler.offsets(layout + kOffsets, sequences, rows);
+  } else {
+    shape = {sequences, ceil_div(rows, sequences)};
+    if (sampler.toss()) sampler.integers(layout + kLength, {sequences}, 0, shape[1]);
+  }
+  if (sampler.toss()) sampler.integers(layout + kMask, shape, 0, 1);
+  shape.push_back(tags);
+  for (const auto& [input, dims] :
+       {std::pair(kEmission, shape), std::pair(kTransition, Sampler::Shape{tags + kFirstMoveRow, tags})}) {
+    whole_scores ? sampler.integers(input, dims, -9, 9) : sampler.normal(input, dims);
+  }
+  return shape;
+}
+
 }  // namespace crf

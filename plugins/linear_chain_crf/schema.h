@@ -19,6 +19,9 @@ Dim check_scores_and_layout(const Inference& shapes, int layout);
 /// Two tags and two steps, whose four paths have the weights 1, 2, 3 and 6.
 std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more = {});
 
+/// Describes all inputs but Label, and returns Emission's shape. Whole scores add up exactly, so ties stay ties.
+Sampler::Shape sample_scores_and_layout(const Sampler& sampler, int layout, bool whole_scores = false);
+
 Op loss_op();
 
 }  // namespace crf

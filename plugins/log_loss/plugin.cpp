@@ -16,6 +16,7 @@ Op log_loss() {
       .outputs = {{"Loss", "The loss."}},
       .attributes = {{.name = "epsilon", .doc = "Keeps the logarithms finite.", .value = 1e-4, .at_least = 0.0}},
       .gradients = {"Predicted"},
+      .domains = {{"Predicted", 0.02, 0.98}, {"Labels", 0, 1}},
       .examples = {{
           .doc = "an even guess, a wrong lean, and a certainty that is right",
           .attributes = {{"epsilon", 0.0}},
@@ -33,6 +34,7 @@ Op log_loss_with_logits() {
       .inputs = {{"Logits", "The log-odds, of any shape."}, {"Labels", "The targets, from 0 to 1, of the same shape."}},
       .outputs = {{"Loss", "The loss."}},
       .gradients = {"Logits"},
+      .domains = {{"Labels", 0, 1}},
       .examples = {{
           .doc = "an even guess, a confident mistake, and a certainty that is right",
           .given = {{"Logits", {3}, {0, -50, kInfinity<double>}},

@@ -16,6 +16,7 @@ Op rank_loss() {
                  {"Right", "The second item's score, of the same shape."}},
       .outputs = {{"Out", "The loss."}},
       .gradients = {"Left", "Right"},
+      .domains = {{"Label", 0, 1}},
       .examples = {{
           .doc = "a tie, and a pair that is far out of order",
           .given =

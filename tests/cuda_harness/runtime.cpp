@@ -83,6 +83,13 @@ cudaError_t cudaFree(void* memory) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  const std::lock_guard lock(machine().mutex);
+  *total = kDeviceBytes;
+  *free = kDeviceBytes - machine().allocated_bytes;
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   *stream = new CUstream_st;
   return cudaSuccess;
@@ -130,10 +137,5 @@ cudaError_t allow_shared_bytes(const void* kernel, int bytes) {
 }
 
 size_t launch_count() { return machine().launches; }
-
-size_t allocated_bytes() {
-  const std::lock_guard lock(machine().mutex);
-  return machine().allocated_bytes;
-}
 
 }  // namespace cuda_harness

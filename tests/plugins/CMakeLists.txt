@@ -1,6 +1,7 @@
 # Builds of scale.c, in test_plugins/. They are good ones of several versions, and one for each way of being bad.
 
 add_custom_target(test_plugins)
+add_subdirectory(times)
 
 function(add_test_plugin name)
   add_library(test_plugin_${name} MODULE scale.c)
@@ -15,6 +16,7 @@ function(add_test_plugin name)
   target_compile_options(test_plugin_${name} PRIVATE -include${CMAKE_CURRENT_BINARY_DIR}/${name}.h -fno-sanitize=all -w)
   set_target_properties(test_plugin_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins C_VISIBILITY_PRESET hidden)
+  set_target_properties(test_plugin_${name} PROPERTIES C_STANDARD 99)
   add_dependencies(test_plugins test_plugin_${name})
 endfunction()
 
@@ -55,3 +57,42 @@ target_link_libraries(test_plugin_openmp PRIVATE -Wl,--no-as-needed -l:libgomp.s
 add_test_plugin(thread_local_destructor FACTOR=11
   "DECLARE=extern int __cxa_thread_atexit_impl(void (*)(void*), void*, void*), __dso_handle"
   "IN_KERNEL=__cxa_thread_atexit_impl(free, NULL, &__dso_handle)")
+
+# These load, and pass their examples. Only `opdock check` finds them out.
+add_test_plugin(extra_export "DECLARE=OPDOCK_EXPORT int extra = 1")
+add_test_plugin(never_unloads)
+target_link_options(test_plugin_never_unloads PRIVATE LINKER:-z,nodelete)
+add_test_plugin(undocumented "DOC=\"\"")
+add_test_plugin(no_examples "IN_ENTRY=backward.example_count = 0")
+add_test_plugin(no_samples "IN_ENTRY=forward.extension_count = 0")
+add_test_plugin(constant_shape
+  "IN_INFER=inference->set_dim(inference, 0, 0, OPDOCK_DIM_CONSTANT, 0, input->shape[0] < 0 ? 2 : input->shape[0])")
+add_test_plugin(wrong_gradient "IN_KERNEL=if (is_gradient && size > 2) out[2] *= 2")
+add_test_plugin(kernels_disagree
+  "DECLARE=static opdock_status run(const opdock_call*)\; static opdock_status other(const opdock_call* call) { const opdock_status status = run(call)\; if (call->outputs[0]->shape[0] > 2) *(float*)call->outputs[0]->data += 1\; return status\; }"
+  "IN_ENTRY=static const opdock_kernel wide = {sizeof wide, OPDOCK_CPU, OPDOCK_FLOAT32, OPDOCK_ISA_AVX2, NULL, other}\; kernels[1] = &wide\; forward.kernel_count = 2")
+add_test_plugin(depends_on_threads "IN_KERNEL=if (size > 2 && call->thread_count > 2) out[0] *= 1.000001f")
+add_test_plugin(not_reentrant "DECLARE=static _Atomic int inside"
+  "IN_KERNEL=if (size == 3) { ++inside\; nanosleep(&(struct timespec){0, 2000000}, NULL)\; if (inside-- > 1) out[0] = 0\; }")
+add_test_plugin(reads_past_end "IN_KERNEL=if (size == 17) (void)((volatile float*)in)[size]")
+add_test_plugin(reads_before_start "IN_KERNEL=if (size == 17) (void)((volatile float*)in)[-1]")
+add_test_plugin(reads_when_empty "IN_KERNEL=(void)*(volatile float*)in")
+add_test_plugin(overruns_workspace "IN_KERNEL=((char*)call->workspace)[call->workspace_size] = 1")
+add_test_plugin(reads_junk "IN_KERNEL=if (size == 7 && *(char*)call->workspace == 0x71) out[0] = 0")
+add_test_plugin(changes_input "IN_KERNEL=if (size == 33) *(volatile float*)in = in[0]")
+add_test_plugin(leaves_unwritten "ELEMENTS=(size == 7 ? 6 : size)")
+add_test_plugin(needs_alignment "IN_KERNEL=if (size > 2 && (uintptr_t)in % 16 != 0) abort()")
+add_test_plugin(v2_0_renamed_port MAJOR=2 "INPUT=\"Input\"")
+
+# The header as it was first released, and as a later release might have it: every struct longer.
+add_test_plugin(frozen_header)
+target_include_directories(test_plugin_frozen_header BEFORE PRIVATE ../abi/frozen)
+set(header ${PROJECT_SOURCE_DIR}/plugin_api/include/opdock/plugin.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+file(READ ${header} text)
+string(REGEX REPLACE "\n} (opdock_[a-z_]+);" "\n  const void* added_later[3];\n} \\1;" text "${text}")
+string(REPLACE "OPDOCK_ABI_VERSION 1" "OPDOCK_ABI_VERSION 7" text "${text}")
+file(CONFIGURE OUTPUT later/opdock/plugin.h CONTENT "${text}" @ONLY)
+add_test_plugin(later_header
+  "IN_ENTRY=static const opdock_extension unknown = {sizeof unknown, \"later.feature/1\", &unknown}\; static const opdock_kernel elsewhere = {sizeof elsewhere, 99, 40, 9, NULL, run}\; extensions[1] = &unknown\; kernels[1] = &elsewhere\; forward.extension_count = forward.kernel_count = plugin.extension_count = 2\; plugin.extensions = extensions")
+target_include_directories(test_plugin_later_header BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/later)

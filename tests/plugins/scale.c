@@ -1,6 +1,7 @@
 /* The test plugin: Out = X * FACTOR, with a gradient. It is built many times, and each macro below gives one build its
  * version, its answer or its fault. */
 #define _POSIX_C_SOURCE 200809L
+#include <opdock/ext/samples.h>
 #include <opdock/plugin.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,9 @@
 #endif
 #ifndef OUTPUT_FLAGS
 #define OUTPUT_FLAGS 0
+#endif
+#ifndef ELEMENTS
+#define ELEMENTS size
 #endif
 #ifndef DOC
 #define DOC "Documented."
@@ -72,6 +76,15 @@ static opdock_status infer(const opdock_inference* inference) {
   return OPDOCK_OK;
 }
 
+static void describe_sample(const opdock_sampler* sampler) {
+  sampler->set_input(sampler, 0, 1, &sampler->size, OPDOCK_NORMAL, 0, 1);
+}
+
+static opdock_status workspace(const opdock_call* call, uint64_t* bytes) {
+  *bytes = call->op->input_count * 10;
+  return OPDOCK_OK;
+}
+
 static int prepared;
 
 /* The gradient is the same product, of the upstream gradient. */
@@ -86,7 +99,7 @@ static opdock_status run(const opdock_call* call) {
     snprintf(call->error->message, call->error->capacity, "prepare ran %d times", prepared);
     return OPDOCK_FAILED;
   }
-  for (int64_t at = 0; at < size; ++at)
+  for (int64_t at = 0; at < ELEMENTS; ++at)
     out[at] = in[at] * FACTOR + (OUTPUT_FLAGS & OPDOCK_PORT_ACCUMULATES ? out[at] : 0);
   IN_KERNEL;
   return OPDOCK_OK;
@@ -113,7 +126,7 @@ static const opdock_attribute pause_ms = {
     .struct_size = sizeof pause_ms, .name = "pause_ms", .doc = DOC, .type = OPDOCK_VALUE_INT64, .default_value = &zero};
 static const opdock_attribute* const attributes[] = {&pause_ms};
 static const opdock_port* const inputs[] = {PORT(INPUT, 0), PORT("Out@GRAD", 0)};
-static const opdock_kernel kernel = {sizeof kernel, OPDOCK_CPU, OPDOCK_FLOAT32, OPDOCK_ISA_BASELINE, NULL, run};
+static const opdock_kernel kernel = {sizeof kernel, OPDOCK_CPU, OPDOCK_FLOAT32, OPDOCK_ISA_BASELINE, workspace, run};
 static const opdock_kernel* kernels[] = {&kernel, NULL};
 static const opdock_example example = {sizeof example,
                                        "one and three",
@@ -122,13 +135,16 @@ static const opdock_example example = {sizeof example,
                                        (const opdock_value* const[]){NULL},
                                        1e-6};
 static const opdock_example* const examples[] = {&example};
+static const opdock_samples samples = {sizeof samples, describe_sample};
+static const opdock_extension sampling = {sizeof sampling, OPDOCK_EXT_SAMPLES, &samples};
+static const opdock_extension* extensions[] = {&sampling, NULL};
 
 #define SCALE_OP(op_name, inputs_used, output, gradient_name)                                                        \
   {                                                                                                                  \
     .struct_size = sizeof(opdock_op), .name = (op_name), .doc = DOC, .input_count = (inputs_used), .inputs = inputs, \
     .output_count = 1, .outputs = (const opdock_port* const[]){PORT(output, OUTPUT_FLAGS)}, .attribute_count = 1,    \
     .attributes = attributes, .infer = infer, .gradient = (gradient_name), .kernel_count = 1, .kernels = kernels,    \
-    .example_count = 1, .examples = examples                                                                         \
+    .example_count = 1, .examples = examples, .extension_count = 1, .extensions = extensions                         \
   }
 
 static opdock_op forward = SCALE_OP(OP, 1, "Out", OP "_grad");

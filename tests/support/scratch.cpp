@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 namespace opdock {
@@ -32,6 +33,16 @@ std::string read_file(const fs::path& file) {
 }
 
 fs::path test_plugin(const std::string& name) { return fs::path(OPDOCK_TEST_PLUGINS) / (name + ".so"); }
+
+size_t mapped_copies(const std::string& name) {
+  std::set<std::string> inodes;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line, inode; std::getline(maps, line);) {
+    std::istringstream(line) >> inode >> inode >> inode >> inode >> inode;
+    if (line.find("memfd:opdock:" + name) != std::string::npos) inodes.insert(inode);
+  }
+  return inodes.size();
+}
 
 std::string scale_pipeline(const std::string& node_keys, const std::string& more_keys) {
   return R"({"format": 1, )" + more_keys + R"( "inputs": {"x": {"dtype": "float32", "shape": ["N"]}},

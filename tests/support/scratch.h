@@ -35,6 +35,9 @@ class ScratchFolder {
 std::string read_file(const std::filesystem::path& file);
 std::filesystem::path test_plugin(const std::string& name);
 
+/// How many private copies of a plugin file of this name the process has mapped.
+size_t mapped_copies(const std::string& name);
+
 /// One node of the test plugin, from x to y, with x@GRAD.
 std::string scale_pipeline(const std::string& node_keys = "", const std::string& more_keys = "");
 /// What that pipeline multiplies by.

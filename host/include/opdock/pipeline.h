@@ -59,6 +59,9 @@ class Session {
   /// Replaces all inputs.
   void set_inputs(const Tensors& inputs);
 
+  /// Refuses a run whose outputs and scratch memory would come to more.
+  void limit_memory(size_t bytes);
+
   /// Runs, and waits for the device. The results are on the pipeline's device, and the next run overwrites them.
   const Tensors& run();
   /// The pipeline as the last run found it, which one reload cannot split.

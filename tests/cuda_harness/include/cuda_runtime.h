@@ -46,6 +46,7 @@ cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 /// Nothing that is queued runs before this, so a missing synchronisation shows.
@@ -71,9 +72,8 @@ T from_lane(T value, unsigned lane) {
   return value;
 }
 
-// For tests.
+/// For tests.
 size_t launch_count();
-size_t allocated_bytes();
 
 }  // namespace cuda_harness
 

@@ -77,20 +77,25 @@ opdock_status run_kernel(const opdock_call* raw) {
   });
 }
 
-/// Kernel<float> and Kernel<double>, for `op`. The first also gets float16 and bfloat16, if the op takes them.
-/// consteval keeps this instruction set out of the library's initialisers.
 template <template <class> class Kernel>
-consteval std::array<KernelEntry, 2> kernels(const char* op, bool of_gradient = false) {
+constexpr std::array<KernelEntry, 2> kernel_entries(const char* op, bool of_gradient) {
   using Single = Kernel<float>;
   using Double = Kernel<double>;
   return {{{op, of_gradient, kComputedIn<float>, kDevice, kIsa, size_workspace<Single>, run_kernel<Single>},
            {op, of_gradient, kComputedIn<double>, kDevice, kIsa, size_workspace<Double>, run_kernel<Double>}}};
 }
 
+/// Kernel<float> and Kernel<double>, for `op`. The first also gets float16 and bfloat16, if the op takes them.
+/// consteval keeps this instruction set out of the library's initialisers.
+template <template <class> class Kernel>
+consteval std::array<KernelEntry, 2> kernels(const char* op) {
+  return kernel_entries<Kernel>(op, false);
+}
+
 /// The same, for the gradient op of `op`.
 template <template <class> class Kernel>
 consteval std::array<KernelEntry, 2> gradient_kernels(const char* op) {
-  return kernels<Kernel>(op, true);
+  return kernel_entries<Kernel>(op, true);
 }
 
 OPDOCK_KERNELS_END

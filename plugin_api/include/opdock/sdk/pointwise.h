@@ -20,8 +20,8 @@ struct PointwiseKernels {
 /// `Loss` has a PointwiseForm kForm, and a static function template at() that returns a Point.
 template <class Loss>
 consteval std::array<KernelEntry, 4> pointwise_kernels(const char* op) {
-  const auto forward = kernels<PointwiseKernels<Loss>::template Forward>(op);
-  const auto backward = gradient_kernels<PointwiseKernels<Loss>::template Backward>(op);
+  const auto forward = kernel_entries<PointwiseKernels<Loss>::template Forward>(op, false);
+  const auto backward = kernel_entries<PointwiseKernels<Loss>::template Backward>(op, true);
   return {forward[0], forward[1], backward[0], backward[1]};
 }
 

@@ -8,6 +8,13 @@
 
 namespace opdock::sdk {
 
+/// Where `opdock check` draws an input's random values from. By default they are normal, around 0.
+struct Domain {
+  std::string input;
+  double low;
+  double high;
+};
+
 struct PointwiseLoss {
   std::string name;
   std::string doc;
@@ -15,6 +22,7 @@ struct PointwiseLoss {
   std::vector<Port> outputs;            ///< The loss, then any extras.
   std::vector<Attribute> attributes{};  ///< Doubles. `reduction` is added after them.
   std::vector<std::string> gradients;   ///< The inputs that have one, in the order of Point::slopes.
+  std::vector<Domain> domains{};
   std::vector<Example> examples;
 };
 
@@ -31,20 +39,32 @@ inline void infer_pointwise(Inference& shapes) {
   for (int extra = 1; extra < std::ssize(shapes.outputs()); ++extra) shapes.set_output(extra, dtype, shapes.dims(0));
 }
 
+inline void sample_pointwise(const Sampler& sampler, const PointwiseLoss& loss) {
+  const int64_t columns = sampler.choose(1, 3);
+  const Sampler::Shape shape = {ceil_div(sampler.size(), columns), columns};
+  for (int input = 0; input < std::ssize(loss.inputs); ++input) {
+    const auto domain = std::ranges::find(loss.domains, loss.inputs[input].name, &Domain::input);
+    domain == loss.domains.end() ? sampler.normal(input, shape, 2)
+                                 : sampler.uniform(input, shape, domain->low, domain->high);
+  }
+  sampler.set_any_choice(static_cast<int>(loss.attributes.size()) - 1);
+}
+
 }  // namespace detail
 
 inline Op pointwise_op(PointwiseLoss loss) {
   loss.attributes.push_back(reduction_attribute());
   for (Port& output : loss.outputs) output.dtypes = kFullFloats;
   for (size_t extra = 1; extra < loss.outputs.size(); ++extra) loss.outputs[extra].flags = kIntermediate;
-  return {.name = std::move(loss.name),
-          .doc = std::move(loss.doc),
-          .inputs = std::move(loss.inputs),
-          .outputs = std::move(loss.outputs),
-          .attributes = std::move(loss.attributes),
+  return {.name = loss.name,
+          .doc = loss.doc,
+          .inputs = loss.inputs,
+          .outputs = loss.outputs,
+          .attributes = loss.attributes,
           .infer = detail::infer_pointwise,
-          .gradient = Gradient{.inputs = std::move(loss.gradients)},
-          .examples = std::move(loss.examples)};
+          .gradient = Gradient{.inputs = loss.gradients},
+          .examples = loss.examples,
+          .sample = [loss](const Sampler& sampler) { detail::sample_pointwise(sampler, loss); }};
 }
 
 }  // namespace opdock::sdk

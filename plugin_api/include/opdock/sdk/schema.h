@@ -5,7 +5,9 @@
 #include <opdock/sdk/dtype.h>
 #include <opdock/sdk/inference.h>
 #include <opdock/sdk/reduction.h>
+#include <opdock/sdk/sampler.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -85,6 +87,7 @@ struct Op {
   std::optional<Gradient> gradient{};
   std::vector<std::string> rules{};  ///< What Fault::rule indexes.
   std::vector<Example> examples{};
+  std::function<void(const Sampler&)> sample{};  ///< Without it, `opdock check` has only the examples.
 };
 
 struct Version {

@@ -59,6 +59,10 @@ class Tables {
     });
   }
 
+  static void sample(const opdock_sampler* raw) noexcept {
+    static_cast<const Op*>(raw->op->plugin_data)->sample(Sampler(*raw));
+  }
+
   static opdock_status answer(const opdock_inference& raw, const std::vector<Inference::Output>& outputs) {
     for (uint32_t index = 0; index < outputs.size(); ++index) {
       const auto& [given, dtype, dims] = outputs[index];
@@ -229,6 +233,12 @@ class Tables {
     table.example_count = examples.size();
     table.examples = examples.data();
     table.plugin_data = &forward;
+    if (op.sample && !is_gradient) {
+      static constexpr opdock_samples kSamples{sizeof kSamples, sample};
+      static constexpr opdock_extension kExtension{sizeof kExtension, OPDOCK_EXT_SAMPLES, &kSamples};
+      table.extension_count = 1;
+      table.extensions = keep(&kExtension);
+    }
     return &table;
   }
 

@@ -1,0 +1,14 @@
+# find_package(opdock) gives opdock_add_plugin(), opdock_add_plugin_test(), and these targets:
+#   opdock::plugin_api  the ABI and the SDK
+#   opdock::host        loads plugins and runs pipelines
+#   opdock::formats     tensor files
+#   opdock::serve       the HTTP server
+#   opdock::testing     for a plugin's tests
+
+# Only the host's libraries need these, and a plugin links none of them.
+find_package(Threads QUIET)
+find_package(fmt QUIET)
+
+include(${CMAKE_CURRENT_LIST_DIR}/opdockTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/OpdockPlugin.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/OpdockPluginTest.cmake)

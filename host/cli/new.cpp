@@ -1,0 +1,56 @@
+#include "cli/commands.h"
+#include "core/fail.h"
+#include "core/wording.h"
+#include "formats/whole_file.h"
+#include "pipeline/home.h"
+
+namespace opdock::cli {
+namespace {
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPlaceholder = "my_loss";
+constexpr size_t kLongestName = 64;
+constexpr size_t kLargestTemplate = 1 << 20;
+
+std::string renamed(std::string text, const std::string& name) {
+  for (size_t at = text.find(kPlaceholder); at != std::string::npos; at = text.find(kPlaceholder, at + name.size()))
+    text.replace(at, kPlaceholder.size(), name);
+  return text;
+}
+
+void require_good_name(const std::string& name) {
+  if (!is_identifier(name) || name.size() > kLongestName) {
+    fail("{} is no identifier; use up to {} letters, digits and underscores, with no digit first", in_quotes(name),
+         kLongestName);
+  }
+  for (const char* reserved : {"all", "clean", "depend", "edit_cache", "help", "install", "opdock", "package",
+                               "package_source", "preinstall", "rebuild_cache", "test"}) {
+    if (name == reserved) fail("{} is reserved, since a plugin's name is also its CMake target's", in_quotes(name));
+  }
+}
+
+}  // namespace
+
+void new_plugin(const std::string& name) {
+  require_good_name(name);
+  const fs::path source = find_home({}, OPDOCK_HOME) / "template";
+  std::error_code error;
+  if (!fs::create_directory(name, error))
+    fail("{}: {}", name,
+         error && error != std::errc::file_exists ? error.message() : "it already exists, and was left as it is");
+  try {
+    for (const fs::directory_entry& file : fs::directory_iterator(source)) {
+      const std::string text = renamed(File::open(file).read_all(kLargestTemplate), name);
+      write_whole_file(fs::path(name) / renamed(file.path().filename(), name), [&](const File& to) { to.write(text); });
+    }
+  } catch (...) {
+    fs::remove_all(name, error);
+    throw;
+  }
+  fmt::print(
+      "Wrote {0}/. Next:\n  cmake -S {0} -B out -DCMAKE_PREFIX_PATH=WHERE_OPDOCK_IS_INSTALLED\n  cmake --build out\n  "
+      "opdock check out/{0}.so\n",
+      name);
+}
+
+}  // namespace opdock::cli

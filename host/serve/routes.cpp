@@ -1,0 +1,179 @@
+#include "serve/routes.h"
+
+#include <charconv>
+#include <set>
+#include <sstream>
+
+#include "core/json.h"
+#include "core/wording.h"
+#include "formats/schema_json.h"
+#include "serve/kserve.h"
+
+namespace opdock {
+namespace {
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = text[at];
+    const char* const digits = text.data() + at + 1;
+    unsigned char escaped = 0;
+    if (byte == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, escaped, 16).ptr == digits + 2) {
+      byte = escaped;
+      at += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+std::vector<std::string> path_of(const HttpRequest& request) {
+  std::vector<std::string> parts;
+  std::istringstream path(request.target.substr(0, request.target.find('?')));
+  for (std::string part; std::getline(path, part, '/');) {
+    if (!part.empty()) parts.push_back(percent_decoded(part));
+  }
+  return parts;
+}
+
+bool is_path(std::span<const std::string> path, std::initializer_list<std::string_view> parts) {
+  return std::ranges::equal(path, parts);
+}
+
+template <class Answer>
+HttpResponse only_for(std::string_view method, const HttpRequest& request, const Answer& answer) {
+  if (request.method == method || (method == "GET" && request.method == "HEAD")) return answer();
+  HttpResponse refusal = HttpResponse::error(405, fmt::format("this route takes {}", method));
+  refusal.headers["Allow"] = method == "GET" ? "GET, HEAD" : method;
+  return refusal;
+}
+
+HttpResponse no_route() { return HttpResponse::error(404, "there is no such route; models are under /v2/models/NAME"); }
+
+// Clients learn the names of files, but not where they lie.
+std::string without_folders(std::string message, const std::set<std::string, std::greater<>>& folders) {
+  for (const std::string& folder : folders) {
+    for (size_t at = message.find(folder); folder.size() > 1 && at != std::string::npos; at = message.find(folder, at))
+      message.erase(at, folder.size());
+  }
+  return message;
+}
+
+std::string folder_of(const std::filesystem::path& file) {
+  return file.has_parent_path() ? (file.parent_path() / "").string() : "";
+}
+
+}  // namespace
+
+Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options)
+    : host_(host),
+      run_memory_(options.run_memory),
+      subscription_(host.subscribe([this](const Event& event) { metrics_.count(event.kind); })) {
+  for (const std::filesystem::path& file : pipelines) {
+    const std::string name = file.stem();
+    if (models_.contains(name))
+      fail("{}: another pipeline already has the name {}; rename one of the files", file.string(), in_quotes(name));
+    models_.emplace(name, Model{host.load(file, options.device)});
+    metrics_.add_model(name);
+  }
+}
+
+// The list of plugins may have to wait for a reload.
+bool Routes::is_quick(const HttpRequest& request) const {
+  return request.method != "POST" && !is_path(path_of(request), {"plugins"});
+}
+
+HttpResponse Routes::answer(const HttpRequest& request) {
+  try {
+    return route(request);
+  } catch (const std::bad_alloc&) {
+    return HttpResponse::error(503, "the server is out of memory");
+  } catch (const std::exception& error) {
+    return HttpResponse::error(500, error.what());
+  }
+}
+
+HttpResponse Routes::route(const HttpRequest& request) {
+  const std::vector<std::string> path = path_of(request);
+  const auto get = [&](const auto& answer) { return only_for("GET", request, answer); };
+  if (path.size() >= 3 && path[0] == "v2" && path[1] == "models")
+    return route_model(request, path[2], std::span(path).subspan(3));
+  if (is_path(path, {"v2"})) return get([] { return HttpResponse{200, server_metadata()}; });
+  if (is_path(path, {"v2", "health", "live"})) return get([] { return HttpResponse{200, R"({"live": true})"}; });
+  if (is_path(path, {"v2", "health", "ready"})) return get([] { return HttpResponse{200, R"({"ready": true})"}; });
+  if (is_path(path, {"plugins"})) return get([&] { return plugins(); });
+  if (is_path(path, {"metrics"}))
+    return get([&] {
+      return HttpResponse{200, metrics_.text(), {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
+    });
+  return no_route();
+}
+
+HttpResponse Routes::route_model(const HttpRequest& request, const std::string& name,
+                                 std::span<const std::string> rest) {
+  const auto found = models_.find(name);
+  if (found == models_.end())
+    return HttpResponse::error(
+        404, fmt::format("there is no model {}{}", in_quotes(name), suggestion(name, keys_of(models_))));
+  Model& model = found->second;
+  if (rest.size() >= 2 && rest[0] == "versions") {
+    if (rest[1] != "1")
+      return HttpResponse::error(404, R"(a model has only the version "1"; its ops have versions of their own)");
+    rest = rest.subspan(2);
+  }
+  if (rest.empty())
+    return only_for("GET", request, [&] { return HttpResponse{200, model_metadata(name, *model.pipeline.info())}; });
+  if (is_path(rest, {"ready"}))
+    return only_for("GET", request, [&] {
+      return HttpResponse{200, fmt::format(R"({{"name": {}, "ready": true}})", json_string(name))};
+    });
+  if (!is_path(rest, {"infer"})) return no_route();
+  return only_for("POST", request, [&] {
+    const auto start = std::chrono::steady_clock::now();
+    HttpResponse response = infer(request, name, model);
+    metrics_.count_inference(name, response.status,
+                             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    return response;
+  });
+}
+
+HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, Model& model) {
+  const auto encoding = request.headers.find("content-encoding");
+  if (encoding != request.headers.end() && encoding->second != "identity")
+    return HttpResponse::error(415, "compressed bodies are not supported");
+
+  std::unique_lock lending(lending_sessions_);
+  if (model.idle_sessions.empty()) model.idle_sessions.emplace_back(model.pipeline).limit_memory(run_memory_);
+  Session session = std::move(model.idle_sessions.back());
+  model.idle_sessions.pop_back();
+  lending.unlock();
+
+  HttpResponse response;
+  try {
+    const InferenceRequest inference = read_inference_request(request);
+    session.set_inputs(inference.inputs);
+    const Tensors& outputs = session.run();
+    const std::shared_ptr<const PipelineInfo> pipeline = session.info();
+    response = inference_response(name, inference, *pipeline, outputs);
+  } catch (const Error& error) {
+    response = HttpResponse::error(400, without_folders(error.what(), {folder_of(session.info()->source)}));
+  }
+  session.set_inputs({});
+  lending.lock();
+  model.idle_sessions.push_back(std::move(session));
+  return response;
+}
+
+HttpResponse Routes::plugins() {
+  std::vector<PluginFile> files = host_.plugin_files();
+  std::set<std::string, std::greater<>> folders;  // A folder comes before its parent.
+  for (const PluginFile& file : files) folders.insert({folder_of(file.path), folder_of(file.path.parent_path())});
+  for (const auto& [name, model] : models_) folders.insert(folder_of(model.pipeline.info()->source));
+  for (PluginFile& file : files) {
+    file = {file.path.filename(), file.plugin, without_folders(file.skipped, folders),
+            without_folders(file.last_rejection, folders)};
+  }
+  return {200, plugin_files_json(files)};
+}
+
+}  // namespace opdock

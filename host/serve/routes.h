@@ -1,0 +1,41 @@
+// What each URL does.
+#pragma once
+
+#include <opdock/host.h>
+
+#include <mutex>
+#include <span>
+
+#include "serve/http.h"
+#include "serve/metrics.h"
+
+namespace opdock {
+
+class Routes final : public HttpHandler {
+ public:
+  Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options);
+
+  bool is_quick(const HttpRequest& request) const override;
+  HttpResponse answer(const HttpRequest& request) override;
+  void count_refusal(int status) override { metrics_.count_refusal(status); }
+
+ private:
+  struct Model {
+    Pipeline pipeline;
+    std::vector<Session> idle_sessions{};
+  };
+
+  HttpResponse route(const HttpRequest& request);
+  HttpResponse route_model(const HttpRequest& request, const std::string& name, std::span<const std::string> rest);
+  HttpResponse infer(const HttpRequest& request, const std::string& name, Model& model);
+  HttpResponse plugins();
+
+  Host& host_;
+  size_t run_memory_;
+  Metrics metrics_;
+  std::shared_ptr<void> subscription_;
+  std::map<std::string, Model, std::less<>> models_;
+  std::mutex lending_sessions_;
+};
+
+}  // namespace opdock

@@ -1,0 +1,28 @@
+// The parts of testing.h that `opdock check` uses on their own.
+#pragma once
+
+#include <opdock/op.h>
+
+#include "plugins/inference.h"
+
+namespace opdock::testing {
+
+bool has_kernel(const Op& op, DeviceKind device, DType dtype);
+/// The most precise dtype that the op has a CPU kernel for.
+DType exact_dtype(const Op& op);
+/// It borrows the tensors' types.
+PortTypes input_types(const OpSchema& op, const Tensors& inputs);
+
+/// Every output that the op gives for these inputs, intermediates too.
+std::vector<std::string> all_outputs(const Op& op, const Tensors& inputs, const Attributes& attributes);
+
+/// What the op's gradient op reads: its inputs, those `outputs` that it needs, and seeded upstream gradients, which
+/// every floating dtype holds exactly.
+Tensors gradient_inputs(const Op& op, const Tensors& inputs, const Tensors& outputs);
+
+/// The two halves of disagreement().
+std::string difference_between_kernels(const Op& op, const Tensors& inputs, const Attributes& attributes,
+                                       double tolerance);
+std::string difference_between_runs(const Op& op, const Tensors& inputs, const Attributes& attributes);
+
+}  // namespace opdock::testing

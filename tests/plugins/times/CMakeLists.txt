@@ -1,0 +1,8 @@
+set(OPDOCK_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins)
+foreach(factor 2 3)
+  opdock_add_plugin(times_${factor} SOURCES plugin.cpp KERNELS kernels.cpp DEFINITIONS FACTOR=${factor})
+  add_dependencies(test_plugins times_${factor})
+  if(OPDOCK_CUDA_HARNESS)
+    opdock_add_harness_plugin(times_${factor} ${OPDOCK_HARNESS_HOME}/test_plugins)
+  endif()
+endforeach()

@@ -1,0 +1,128 @@
+import json
+import platform
+
+import pytest
+from conftest import BUILD, PLUGINS, opdock, scale_build, unsanitized
+
+# A sanitizer's runtime is a library that no shipped plugin may need.
+pytestmark = unsanitized
+
+
+def check(file, *more, status):
+    report = json.loads(opdock("check", file, "--json", *more, status=status).stdout)
+    assert report["passed"] == (status == 0)
+    return {each["name"]: f"{each['status']}: {each['message']}" for each in report["checks"]}
+
+
+@pytest.mark.parametrize("file", [f"plugins/{name}.so" for name in PLUGINS] + ["examples/unit_rows.so"])
+def test_our_plugins_pass_and_nothing_is_skipped_but_hardware(file):
+    findings = check(BUILD / file, status=0)
+    assert sum(verdict.startswith("passed") for verdict in findings.values()) >= 19
+    assert all(name.startswith(("cuda", "avx")) for name, verdict in findings.items() if verdict.startswith("skipped"))
+
+
+def test_what_cannot_be_checked_is_skipped():
+    findings = check(BUILD / "examples" / "relu.so", status=0)
+    assert findings["relu: larger and empty inputs"].startswith("skipped")
+    assert findings["relu: kernels agree"].startswith("skipped")
+
+
+@pytest.mark.parametrize(
+    ("plugin", "name", "advice"),
+    [
+        ("extra_export", "exports", "it also exports extra; link it with a version script"),
+        ("missing_library", "libraries", "it needs libabsent_library.so; link that statically"),
+        ("openmp", "libraries", "use the host's parallel_for"),
+        ("unique_symbol", "unique symbols", "shared_state; link it with a version script"),
+        ("static_tls", "static TLS", "build it without -ftls-model=initial-exec"),
+        ("thread_local_destructor", "thread_local destructors", "use the workspace instead"),
+        ("never_unloads", "unloading", "remove any -z nodelete"),
+        ("crash_loading", "loading and consistent tables", "it crashed (Aborted) while loading"),
+        ("unknown_gradient", "loading and consistent tables", 'its gradient op "nowhere" is not in the plugin'),
+        ("no_examples", "complete tables", "scale_grad has no worked example with expected outputs; add one"),
+        ("undocumented", "documentation", "write a doc for the plugin scale, scale, scale.X"),
+        ("wrong_answer", "scale: examples", "Out[0] is 3, not 2; mend the kernel, or the example"),
+        (
+            "crash_in_kernel",
+            "scale_grad: examples",
+            "it crashed (Segmentation fault) while running them on cpu float32",
+        ),
+        ("constant_shape", "scale: shape inference", "give each output's as an axis of an input"),
+        ("wrong_gradient", "scale: gradients", "but finite differences give"),
+        (
+            "depends_on_threads",
+            "scale: equal bits",
+            "as with one thread; keep no state, cut the work by its size alone",
+        ),
+        ("not_reentrant", "scale: concurrent calls", "must be re-entrant"),
+        ("reads_past_end", "scale: memory", "it reaches past the end of X, which has 68 bytes"),
+        ("reads_before_start", "scale: memory", "it reaches before the start of X"),
+        ("reads_when_empty", "scale: memory", "past the end of X, which has 0 bytes"),
+        ("overruns_workspace", "scale: memory", "it writes outside the workspace"),
+        ("reads_junk", "scale: memory", "it reads what it has not written"),
+        ("changes_input", "scale: memory", "it writes to its input X; inputs are read only"),
+        ("leaves_unwritten", "scale: memory", "it leaves Out[6] unwritten"),
+        ("needs_alignment", "scale: memory", "crashed (Aborted) while running on random inputs of size 3"),
+        pytest.param(
+            "kernels_disagree",
+            "scale: kernels agree",
+            "on cpu avx2 float32, Out[0] is",
+            marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs AVX2"),
+        ),
+    ],
+)
+def test_each_check_fails_its_faulty_plugin(plugin, name, advice):
+    verdict = check(scale_build(plugin), status=1)[name]
+    assert verdict.startswith("failed") and advice in verdict
+
+
+def test_the_plugin_that_those_are_made_from_passes():
+    assert "0 failed" in opdock("check", scale_build("v1_0_times_2")).stdout
+
+
+def test_a_hang_is_a_finding_and_the_later_checks_still_run():
+    findings = check(scale_build("hang_in_kernel"), "--timeout", "1", status=1)
+    assert "it hung" in findings["scale: examples"]
+    assert findings["scale: shape inference"].startswith("passed") and findings["unloading"].startswith("passed")
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "status", "expected"),
+    [
+        (
+            "v1_0_times_2",
+            "v1_0_times_2",
+            0,
+            {"scale: results": "passed: the same bits", "scale: speed": "times as fast"},
+        ),
+        (
+            "v1_1_times_3",
+            "v1_0_times_2",
+            0,
+            {"version number": "1.1.0 may replace 1.0.0", "scale: results": "Out[0] is 3, not 2"},
+        ),
+        ("v1_0_times_2", "v1_1_times_3", 1, {"version number": "make it 1.1.1"}),
+        (
+            "renamed_port",
+            "v1_0_times_2",
+            1,
+            {"schema changes": "scale.X is gone; scale.Input is now required", "version number": "make it 2.0.0"},
+        ),
+        (
+            "v2_0_renamed_port",
+            "v1_0_times_2",
+            0,
+            {"schema changes": "noted: these would break", "version number": "runs beside 1.0.0"},
+        ),
+        ("impostor", "v1_0_times_2", 1, {"schema changes": "keep the name"}),
+        ("v1_0_times_2", "null_entry", 1, {"the earlier version": "returned NULL"}),
+    ],
+)
+def test_against_an_earlier_version(new, old, status, expected):
+    findings = check(scale_build(new), "--against", scale_build(old), status=status)
+    for name, text in expected.items():
+        assert text in findings[name]
+
+
+def test_a_file_that_is_no_library_is_an_error():
+    assert "it is not an ELF shared library" in opdock("check", __file__, status=1).stderr
