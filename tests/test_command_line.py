@@ -153,3 +153,10 @@ def test_the_conll_losses_are_crfsuites(tmp_path):
     np.testing.assert_allclose(
         load_file(tmp_path / "out")["loss"], load_file(scores)["crfsuite_loss"], rtol=1e-5, atol=1e-5
     )
+
+
+@pytest.mark.skipif("OPDOCK_DATA" not in os.environ, reason="needs the public data, in OPDOCK_DATA")
+def test_the_conll_paths_are_crfsuites(tmp_path):
+    scores = f"{os.environ['OPDOCK_DATA']}/conll2000/scores.safetensors"
+    opdock("run", CONFIGS / "crf_decoding.json", "--inputs", scores, "--output", tmp_path / "out")
+    np.testing.assert_array_equal(load_file(tmp_path / "out")["path"], load_file(scores)["crfsuite_path"])

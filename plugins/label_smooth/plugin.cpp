@@ -56,8 +56,60 @@ Op label_smooth() {
   };
 }
 
+void infer_cross_entropy(Inference& shapes) {
+  check_classes(shapes, entropy::kLogits, entropy::kPrior);
+  const Tensor logits = shapes.input(entropy::kLogits);
+  if (logits.dim(-1) == 0) fail(shapes.has_shape(entropy::kLogits), "; it needs at least one class");
+  shapes.require_one_per_row(entropy::kLabel, logits.shape().first(logits.rank() - 1), entropy::kLogits);
+  const bool reduced = shapes.attribute(entropy::kReduction).choice<Reduction>() != Reduction::none;
+  shapes.set_output(0, computed_as(logits.dtype()), reduced ? std::vector<Dim>() : shapes.dims(entropy::kLogits, 1));
+}
+
+void sample_cross_entropy(const Sampler& sampler) {
+  const int64_t classes = sampler.choose(1, 1 + sampler.size() / 8);
+  const int64_t rows = ceil_div(sampler.size(), classes);
+  sampler.normal(entropy::kLogits, {rows, classes}, 3);
+  sampler.integers(entropy::kLabel, {rows}, -1, classes - 1);
+  if (sampler.toss()) sampler.uniform(entropy::kPrior, {classes}, 0, 2.0 / static_cast<double>(classes));
+  sampler.set_real(entropy::kEpsilon, 0.125);
+  sampler.set_integer(entropy::kIgnoreIndex, -1);
+  sampler.set_any_choice(entropy::kReduction);
+}
+
+Op cross_entropy() {
+  return {
+      .name = "label_smooth_cross_entropy",
+      .doc =
+          "The cross entropy of softmax(Logits) against smoothed labels. It makes neither a one-hot tensor nor a "
+          "softmax. The mean is over the rows that are not ignored.",
+      .inputs = {{"Logits", "[..., K]: each class's score. -inf rules a class out."},
+                 {"Label", "[...]: each row's class.", kIntegers},
+                 prior_port()},
+      .outputs = {{"Loss", "[...], or a scalar if reduced.", kFullFloats}},
+      .attributes = {epsilon_attribute(),
+                     {.name = "ignore_index",
+                      .doc = "A row with this label has loss 0 and gradient 0.",
+                      .value = int64_t{-100}},
+                     reduction_attribute()},
+      .infer = infer_cross_entropy,
+      .gradient = Gradient{.inputs = {"Logits"}},
+      .rules = {"a label must be a class from 0 to {}, or ignore_index"},
+      .examples = {{.doc = "an even guess among four classes, and a row that is ignored",
+                    .attributes = {{"epsilon", 0.5}},
+                    .given = {{"Logits", {2, 4}, {1, 1, 1, 1, 1, 2, 3, 4}},
+                              {"Label", {2}, {2, -100}},
+                              {"Loss@GRAD", {2}, {1, 1}}},
+                    .expected = {{"Loss", {2}, {1.38629436, 0}},
+                                 {"Logits@GRAD", {2, 4}, {0.125, 0.125, -0.375, 0.125, 0, 0, 0, 0}}}}},
+      .sample = sample_cross_entropy,
+  };
+}
+
 Plugin describe() {
-  return {.name = "label_smooth", .version = {1, 0, 0}, .doc = "Label smoothing.", .ops = {label_smooth()}};
+  return {.name = "label_smooth",
+          .version = {1, 0, 0},
+          .doc = "Label smoothing.",
+          .ops = {label_smooth(), cross_entropy()}};
 }
 
 }  // namespace

@@ -5,3 +5,8 @@ namespace smooth {
 enum Input { kX, kPrior, kUpstream };
 enum Attribute { kEpsilon };
 }  // namespace smooth
+
+namespace entropy {
+enum Input { kLogits, kLabel, kPrior, kUpstream };
+enum Attribute { kEpsilon, kIgnoreIndex, kReduction };
+}  // namespace entropy

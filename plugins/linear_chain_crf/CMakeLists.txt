@@ -6,10 +6,12 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 opdock_add_plugin(linear_chain_crf
-  SOURCES plugin.cpp schema.cpp loss_schema.cpp
-  CPU_KERNELS cpu/posterior.cpp
-  CUDA_KERNELS cuda/posterior.cu)
+  SOURCES plugin.cpp schema.cpp loss_schema.cpp inference_schema.cpp
+  CPU_KERNELS cpu/posterior.cpp cpu/viterbi.cpp
+  CUDA_KERNELS cuda/posterior.cu cuda/viterbi.cu)
 if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
   find_package(rapidcheck REQUIRED)
-  opdock_add_plugin_test(linear_chain_crf SOURCES tests/batches.cpp tests/loss_test.cpp tests/properties_test.cpp LIBRARIES rapidcheck)
+  opdock_add_plugin_test(linear_chain_crf
+    SOURCES tests/batches.cpp tests/inference_test.cpp tests/loss_test.cpp tests/properties_test.cpp
+    LIBRARIES rapidcheck)
 endif()

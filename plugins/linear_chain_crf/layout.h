@@ -21,7 +21,7 @@ struct Layout {
   int64_t sequences;
   int64_t width;  ///< The most rows that one sequence can have.
   int first_port;
-  Integers offsets;
+  Offsets offsets;
   Integers lengths;
   const uint8_t* mask;
   Integers labels;  ///< Only for the loss.
@@ -36,7 +36,7 @@ struct Layout {
     rows = emission.size() / tags;
     width = emission.dim(-2);
     sequences = bounds ? bounds.size() - 1 : rows / width;
-    offsets = bounds.integers();
+    offsets = {bounds.integers(), static_cast<uint32_t>(first_port + kOffsets), sequences, rows};
     lengths = call.input(first_port + kLength).integers();
     mask = call.input(first_port + kMask).data<const uint8_t>();
     if (!labelled) return;
@@ -62,19 +62,6 @@ struct Layout {
   OPDOCK_KERNEL_INLINE bool is_unknown(int64_t label) const { return may_be_unknown && label == unknown_index; }
 
   // Each check returns false, and fills `fault`, for a bad value.
-
-  /// For `index` from 0 to `sequences`, both included.
-  OPDOCK_KERNEL_INLINE bool check_offset(int64_t index, Fault& fault) const {
-    const int64_t value = offsets[index];
-    const auto refuse = [&](Rule rule, int64_t limit) {
-      fault = {static_cast<uint32_t>(first_port + kOffsets), rule, index, value, limit};
-      return false;
-    };
-    if (index == 0 && value != 0) return refuse(kOffsetsStartAtZero, 0);
-    if (index > 0 && value < offsets[index - 1]) return refuse(kOffsetsNeverFall, offsets[index - 1]);
-    if (index == sequences && value != rows) return refuse(kOffsetsEndAtRows, rows);
-    return value <= rows || refuse(kOffsetsWithinRows, rows);
-  }
 
   OPDOCK_KERNEL_INLINE bool check_length(int64_t sequence, Fault& fault) const {
     if (!lengths || (lengths[sequence] >= 0 && lengths[sequence] <= width)) return true;

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "alone.h"
 #include "layout.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -23,15 +24,6 @@ OPDOCK_KERNEL_INLINE double log_sum_exp(int count, const Term& term) {
     sum += exp_unless_negligible(term(index) - shift);
   return shift + std::log(Team::sum(sum));
 }
-
-/// A team of one.
-struct Alone {
-  OPDOCK_KERNEL_INLINE static int rank() { return 0; }
-  OPDOCK_KERNEL_INLINE static int size() { return 1; }
-  OPDOCK_KERNEL_INLINE static void sync() {}
-  OPDOCK_KERNEL_INLINE static double sum(double value) { return value; }
-  OPDOCK_KERNEL_INLINE static double largest(double value) { return value; }
-};
 
 template <class Team, class T>
 struct LogDomain {

@@ -8,7 +8,7 @@ opdock::sdk::Plugin describe() {
   return {.name = "linear_chain_crf",
           .version = {1, 0, 0},
           .doc = "Linear-chain conditional random fields.",
-          .ops = {crf::loss_op()}};
+          .ops = {crf::loss_op(), crf::decoding_op(), crf::marginals_op(), crf::nbest_op()}};
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ struct Request {
         emission(call.input(kEmission).floats<T>()),
         transition(call.input(kTransition).floats<T>()) {
     if (job == Job::marginals) {
-      per_step = call.output(0).floats<T>();
-      totals = call.output(1).data<T>();
+      per_step = call.output(kMarginals).floats<T>();
+      totals = call.output(kLogPartition).data<T>();
       return;
     }
     reduction = call.attribute(kReduction).choice<Reduction>();
@@ -77,10 +77,11 @@ struct ForJob {
 };
 
 template <template <class> class Kernel>
-consteval std::array<KernelEntry, 4> posterior_kernels() {
+consteval std::array<KernelEntry, 6> posterior_kernels() {
   const auto loss = kernels<ForJob<Kernel, Job::loss>::template Type>("linear_chain_crf");
   const auto gradient = gradient_kernels<ForJob<Kernel, Job::gradient>::template Type>("linear_chain_crf");
-  return {loss[0], loss[1], gradient[0], gradient[1]};
+  const auto marginals = kernels<ForJob<Kernel, Job::marginals>::template Type>("crf_marginals");
+  return {loss[0], loss[1], gradient[0], gradient[1], marginals[0], marginals[1]};
 }
 
 OPDOCK_KERNELS_END

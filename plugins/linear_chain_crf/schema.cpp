@@ -46,12 +46,7 @@ std::vector<Port> input_ports(const std::vector<Port>& extra) {
 }
 
 std::vector<std::string> rules() {
-  return {"the offsets must start at 0",
-          "the offsets must never fall, and the one before is {}",
-          "the last offset must be the number of rows, {}",
-          "an offset cannot exceed the number of rows, {}",
-          "a length must be from 0 to {}",
-          "a label must be a tag from 0 to {}, or ignore_index"};
+  return offset_rules({"a length must be from 0 to {}", "a label must be a tag from 0 to {}, or ignore_index"});
 }
 
 Dim check_scores_and_layout(const Inference& shapes, int layout) {

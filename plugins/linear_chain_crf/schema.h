@@ -23,5 +23,8 @@ std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more = {});
 Sampler::Shape sample_scores_and_layout(const Sampler& sampler, int layout, bool whole_scores = false);
 
 Op loss_op();
+Op decoding_op();
+Op marginals_op();
+Op nbest_op();
 
 }  // namespace crf

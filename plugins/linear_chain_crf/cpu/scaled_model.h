@@ -10,9 +10,6 @@
 
 OPDOCK_KERNELS_BEGIN
 
-/// Above this, the transitions no longer stay in L1 while sequences are in lanes.
-inline constexpr int kMostTagsInLanes = 64;
-
 template <class T>
 struct ScaledModel {
   int tags;

@@ -36,9 +36,7 @@ class Sequences {
   /// Throws a Fault for bad data.
   void survey() {
     Fault fault;
-    for (int64_t index = 0; layout_.offsets && index <= layout_.sequences; ++index) {
-      if (!layout_.check_offset(index, fault)) throw Fault(fault);
-    }
+    layout_.offsets.require_good();
     for (int64_t index = 0; index < layout_.sequences; ++index) {
       if (!layout_.check_length(index, fault)) throw Fault(fault);
       all_[index] = survey_one(index);

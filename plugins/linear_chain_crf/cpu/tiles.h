@@ -10,6 +10,9 @@ OPDOCK_KERNELS_BEGIN
 /// Twelve sums, an operand and a broadcast fill AVX2's sixteen registers, and hide the latency of two FMA units.
 inline constexpr int kTileSums = 12;
 
+/// Above this, the transitions no longer stay in L1 while sequences are in lanes.
+inline constexpr int kMostTagsInLanes = 64;
+
 /// Calls body(std::integral_constant<int, size>()), for a size from 1 to kMost.
 template <int kMost, class Body>
 HWY_INLINE void with_size(int size, const Body& body) {

@@ -4,7 +4,7 @@
 // Later kernels work by position, so they see no holes.
 #pragma once
 
-#include <opdock/sdk/cuda/fault.h>
+#include <opdock/sdk/cuda/offsets.h>
 #include <opdock/sdk/cuda/team.h>
 
 #include "layout.h"
@@ -44,17 +44,7 @@ struct StepIndex {
   OPDOCK_KERNEL_INLINE bool is_broken() const { return summary->bad_offsets != 0; }
 };
 
-template <class Index = StepIndex>
-__global__ void check_offsets(Layout layout, Index index, opdock_fault* record) {
-  Fault fault;
-  for (int64_t at = thread_in_grid(); at <= layout.sequences; at += threads_in_grid()) {
-    if (layout.check_offset(at, fault)) continue;
-    raise(record, fault);
-    atomicExch(&index.summary->bad_offsets, 1U);
-  }
-}
-
-// A warp for each sequence.
+// A warp for each sequence. It is a template only so that several sources may define it.
 template <class Index = StepIndex>
 __global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
   const int64_t sequence = Warp::index();
@@ -95,11 +85,9 @@ __global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
   atomicAdd(&index.summary->steps, static_cast<unsigned long long>(steps));
 }
 
-inline Grid warp_grid(int64_t warps) { return LaneGroup{kWarpSize}.grid(warps); }
-
 inline void build_step_index(const Call& call, const Layout& layout, const StepIndex& index) {
-  clear(call, index.summary);
-  if (layout.offsets) launch<check_offsets<>>(call, striding_grid(layout.sequences + 1), layout, index, call.fault());
+  fill_bytes(call, index.summary, 1, 0);
+  check_offsets(call, layout.offsets, &index.summary->bad_offsets);
   launch<number_steps<>>(call, warp_grid(layout.sequences), layout, index, call.fault());
 }
 

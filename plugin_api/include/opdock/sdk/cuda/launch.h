@@ -56,10 +56,10 @@ void launch(const Call& call, Grid grid, const Arguments&... arguments) {
   if (grid.blocks > 0) launch_with(kKernel, static_cast<cudaStream_t>(call.stream()), grid, arguments...);
 }
 
-/// Queues the clearing of one object in device memory.
+/// Queues the filling of `count` objects in device memory with one byte.
 template <class T>
-void clear(const Call& call, T* object) {
-  check(cudaMemsetAsync(object, 0, sizeof(T), static_cast<cudaStream_t>(call.stream())));
+void fill_bytes(const Call& call, T* objects, int64_t count, int byte) {
+  check(cudaMemsetAsync(objects, byte, count * sizeof(T), static_cast<cudaStream_t>(call.stream())));
 }
 
 /// The block's Grid::shared_bytes.

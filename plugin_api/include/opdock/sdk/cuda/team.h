@@ -71,6 +71,9 @@ struct Warp {
   }
 };
 
+/// For a kernel that gives each warp one item.
+inline Grid warp_grid(int64_t items) { return LaneGroup{kWarpSize}.grid(items); }
+
 /// The block's size must be a multiple of the warp's.
 struct Block {
   OPDOCK_KERNEL_INLINE static int rank() { return static_cast<int>(threadIdx.x); }

@@ -1,0 +1,156 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "batches.h"
+#include "properties.h"
+
+namespace opdock::testing {
+namespace {
+
+Op decoding() { return op_under_test("crf_decoding"); }
+Op marginals() { return op_under_test("crf_marginals"); }
+Op nbest() { return op_under_test("crf_nbest"); }
+
+// Few distinct scores, so that there are many ties, and they are ties in every dtype.
+Tensors with_whole_scores(Tensors batch, double lowest = -HUGE_VAL) {
+  for (const char* port : {"Emission", "Transition"}) {
+    for (double& score : batch[port].elements<double>()) score = score < lowest ? -HUGE_VAL : std::round(score);
+  }
+  return without(batch, "Label");
+}
+
+Tensors best_by_enumeration(const Tensors& batch, int64_t count) {
+  const std::span<int64_t> offsets = batch.at("Offsets").elements<int64_t>();
+  const Tensor paths = Tensor::filled({DType::int64, {count, offsets.back()}}, -1);
+  const Tensor scores = Tensor::filled({DType::float64, {std::ssize(offsets) - 1, count}}, -HUGE_VAL);
+  for (int64_t sequence = 0; sequence + 1 < std::ssize(offsets); ++sequence) {
+    std::vector<ScoredPath> all = all_paths(batch, sequence);
+    std::erase_if(all, [](const ScoredPath& path) { return std::isinf(path.score); });
+    std::ranges::stable_sort(all, std::greater(), &ScoredPath::score);
+    for (int64_t rank = 0; rank < std::min(count, std::ssize(all)); ++rank) {
+      scores.elements<double>()[sequence * count + rank] = all[rank].score;
+      std::ranges::copy(all[rank].tags, paths.elements<int64_t>().begin() + rank * offsets.back() + offsets[sequence]);
+    }
+  }
+  return {{"Paths", paths}, {"Scores", scores}};
+}
+
+Tensors as_decoding(const Tensors& best) {
+  return {{"ViterbiPath", best.at("Paths").reshaped({best.at("Paths").size()})}, {"Score", best.at("Scores")}};
+}
+
+TEST(CrfInference, PassesItsExamples) {
+  for (const Op& op : {decoding(), marginals(), nbest()}) EXPECT_EQ(example_failure(op), "");
+}
+
+TEST(CrfProperty, DecodingAndNBestAgreeWithEnumerationTiesAndAll) {
+  expect_property([] {
+    const Tensors batch = with_whole_scores(any_batch(36, 3, 4, 1), *rc::gen::element(-HUGE_VAL, -1.0, -0.3));
+    const int64_t count = pick(1, 40);
+    const Tensors best = as_decoding(best_by_enumeration(batch, 1));
+    const Tensors several = best_by_enumeration(batch, count);
+    for (const CallOptions& target : every_target(nbest())) {
+      const Tensors given = floats_as(batch, *rc::gen::element(DType::float32, DType::float64, DType::bfloat16));
+      RC_ASSERT(difference(decoding().call(given, {}, {}, target), best, 0) == "");
+      RC_ASSERT(difference(nbest().call(given, {{"n", count}}, {}, target), several, 0) == "");
+    }
+  });
+}
+
+TEST(CrfProperty, TheFirstOfTheNBestIsTheDecodingWhateverTheRounding) {
+  expect_property([] {
+    const Tensors batch = floats_as(without(any_batch(36, 30, 40, 1e3), "Label"), DType::float32);
+    for (const CallOptions& target : every_target(nbest())) {
+      const Tensor path = decoding().call(batch, {}, {}, target).at("ViterbiPath");
+      const Tensor paths = nbest().call(batch, {{"n", int64_t{2}}}, {}, target).at("Paths");
+      RC_ASSERT(std::ranges::equal(path.elements<int64_t>(), paths.elements<int64_t>().first(path.size())));
+    }
+  });
+}
+
+TEST(CrfProperty, MarginalsSumToOneAndMatchTheLossesGradient) {
+  expect_property([] {
+    const Tensors batch = any_batch(36, 20, 30, *rc::gen::element(1.0, 50.0));
+    const int64_t tags = batch.at("Emission").shape()[1];
+    const Tensor want = by_logarithms(batch).at("Emission@GRAD");
+    for (int64_t row = 0; row < batch.at("Label").size(); ++row)
+      want.elements<double>()[row * tags + batch.at("Label").elements<int64_t>()[row]] += 1;
+    for (const CallOptions& target : every_target(marginals())) {
+      const Tensors got = marginals().call(floats_as(without(batch, "Label"), DType::float32), {}, {}, target);
+      RC_ASSERT(difference(got, {{"Marginals", want}}, 1e-4) == "");
+      const std::span<float> all = got.at("Marginals").elements<float>();
+      for (auto row = all.begin(); row != all.end(); row += tags)
+        RC_ASSERT(std::abs(std::accumulate(row, row + tags, 0.0) - 1) < 2e-6);
+    }
+  });
+}
+
+TEST(CrfInference, AllKernelsAgreeWithHolesAndWideBackPointers) {
+  for (const int64_t tags : {5, 13, 70, 300}) {
+    Tensors batch =
+        with_whole_scores(as_padded(packed_batch(std::vector<int64_t>(tags < 20 ? 33 : 2, 6), tags, 1, 20)));
+    batch["Mask"] = random_integers({batch["Emission"].shape()[0], 7}, 2, 0, 1).as(DType::boolean);
+    EXPECT_EQ(disagreement(decoding(), batch), "") << tags;
+    EXPECT_EQ(disagreement(nbest(), batch, {{"n", int64_t{3}}}), "") << tags;
+    EXPECT_EQ(disagreement(marginals(), batch, {}, 1e-4), "") << tags;
+  }
+}
+
+TEST(CrfInference, TagsPastAByteSurviveTheBackPointers) {
+  Tensors batch = without(packed_batch({3}, 300), "Label");
+  for (const int64_t at : {299, 300 + 256, 600 + 3}) batch["Emission"].elements<double>()[at] = 100;
+  for (const CallOptions& target : every_target(decoding())) {
+    EXPECT_EQ(decoding().call(batch, {}, {}, target).at("ViterbiPath").to_doubles(),
+              std::vector<double>({299, 256, 3}));
+  }
+}
+
+TEST(CrfInference, ForbiddenMovesAreNeverDecodedAndANaNSpoilsOneSequence) {
+  Tensors batch = packed_batch(std::vector<int64_t>(17, 2), 3);
+  constrain_to_bio(batch, -HUGE_VAL);
+  batch = without(batch, "Label");
+  const std::span<double> emission = batch["Emission"].elements<double>();
+  for (size_t first = 0; first < emission.size(); first += 6)
+    std::ranges::copy(std::vector{1e30, 0.0, 0.0, 0.0, 0.0, 2e30}, &emission[first]);
+  emission[7] = NAN;
+  std::vector<double> want(34);
+  for (size_t row = 0; row < want.size(); ++row) want[row] = row / 2 == 1 ? -1 : 1 + static_cast<double>(row % 2);
+  for (const CallOptions& target : every_target(decoding())) {
+    const Tensors got = decoding().call(floats_as(batch, DType::float32), {}, {}, target);
+    EXPECT_EQ(got.at("ViterbiPath").to_doubles(), want) << text_of(target);
+    EXPECT_TRUE(std::isnan(got.at("Score").to_doubles()[1]));
+  }
+}
+
+TEST(CrfInference, NHasALimitAndAnImpossibleCallIsRefusedAtOnce) {
+  Tensors batch = without(packed_batch({2}, 2), "Label");
+  EXPECT_EQ(error_of([&] {
+              nbest().call(batch, {{"n", int64_t{1025}}});
+            }),
+            "crf_nbest 1.0.0: n is 1025; it must be at least 1 and at most 1024");
+  EXPECT_EQ(error_of([&] { nbest().call(batch); }), "crf_nbest 1.0.0: the attribute n is required");
+  // The data is never reached, so it need not exist.
+  batch["Emission"] = Tensor({DType::float64, {int64_t{1} << 46, 2}}, batch["Emission"].data());
+  EXPECT_NE(error_of([&] {
+              nbest().call(batch, {{"n", int64_t{2}}});
+            }).find("it needs a workspace of"),
+            std::string::npos);
+}
+
+TEST(Crf, HalfEmissionsGiveTheFloat32ResultsOnALongSequence) {
+  const Tensors batch = floats_as(packed_batch({10'000}, 3), DType::float32);
+  for (const CallOptions& target : every_target(marginals())) {
+    for (const DType dtype : {DType::float16, DType::bfloat16}) {
+      Tensors half = batch;
+      half["Emission"] = batch.at("Emission").as(dtype);
+      Tensors want = loss_and_gradients(floats_as(half, DType::float32), {}, target);
+      want["Emission@GRAD"] = want["Emission@GRAD"].as(dtype);
+      EXPECT_EQ(difference_in_bits(loss_and_gradients(half, {}, target), want), "") << text_of(target);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opdock::testing
