@@ -3,7 +3,7 @@
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
-.PHONY: run demo test build configure lint clean
+.PHONY: run demo bench test build configure races lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -16,12 +16,23 @@ test: build .venv/ready
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
 
+bench: build .venv/ready
+	.venv/bin/pip install --quiet --requirement bench/requirements.txt
+	.venv/bin/python bench/crf.py $(BUILD)/bin/opdock
+	$(BUILD)/bench/swap_latency
+
 build: configure
 	cmake --build $(BUILD)
 
 configure:
 	@tools/install-packages tools/packages.txt
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET)
+
+# The tests that use several threads, under ThreadSanitizer.
+races: configure
+	cmake --preset tsan
+	cmake --build --preset tsan --target core_test pipeline_test swap_test
+	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex plugins
 
 lint: configure .venv/ready
 	@tools/install-packages tools/lint-packages.txt

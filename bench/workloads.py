@@ -74,3 +74,7 @@ class Opdock:
     def crf_loss(self, inputs: Tensors, threads: int = 1) -> Timing:
         node = {"op": "linear_chain_crf", "attrs": {"reduction": "sum"}, "outputs": ["LogLikelihood"]}
         return self.time(node, inputs, ["Emission", "Transition"], threads)
+
+    def crf_decoding(self, inputs: Tensors) -> Timing:
+        scores = {name: tensor for name, tensor in inputs.items() if name != "Label"}
+        return self.time({"op": "crf_decoding", "outputs": ["ViterbiPath", "Score"]}, scores, [])
