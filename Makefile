@@ -3,15 +3,24 @@
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
-.PHONY: run demo bench test build configure races lint clean
+.PHONY: run demo bench test test-native test-python package build configure races lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
 	$(BUILD)/bin/opdock run configs/linear_chain_crf.json --inputs configs/inputs/linear_chain_crf.json
 
-test: build .venv/ready
+test: test-native $(if $(filter release,$(PRESET)),test-python)
+
+test-native: build .venv/ready
 	ctest --preset $(PRESET) --parallel $$(nproc)
 	OPDOCK_BUILD=$(CURDIR)/$(BUILD) .venv/bin/pytest
+
+test-python: build package
+	.venv/bin/pytest python/tests
+
+# Installs the Python package into .venv.
+package: .venv/python-ready
+	.venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
 
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
@@ -34,13 +43,17 @@ races: configure
 	cmake --build --preset tsan --target core_test pipeline_test swap_test
 	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex plugins
 
-lint: configure .venv/ready
+lint: configure package
 	@tools/install-packages tools/lint-packages.txt
 	tools/lint $(BUILD)
 
 .venv/ready: tools/requirements.txt | configure
 	python3 -m venv .venv
 	.venv/bin/pip install --quiet --requirement tools/requirements.txt
+	touch $@
+
+.venv/python-ready: python/tests/requirements.txt .venv/ready
+	.venv/bin/pip install --quiet --requirement python/tests/requirements.txt
 	touch $@
 
 clean:

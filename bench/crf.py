@@ -27,7 +27,10 @@ def main(program: Path) -> None:
     two_threads = {each.name: opdock.crf_loss(each.tensors(), threads=2) for each in WORKLOADS}
     os.sched_setaffinity(0, {max(cores)})
 
-    losses = [row("Workload", "Shape", "opdock", "CRFsuite", "JAX", "Over the faster", "Two threads"), row(*["---"] * 7)]
+    losses = [
+        row("Workload", "Shape", "opdock", "CRFsuite", "JAX", "Over the faster", "Two threads"),
+        row(*["---"] * 7),
+    ]
     decodings = [row("Workload", "opdock", "CRFsuite", "Over CRFsuite"), row(*["---"] * 4)]
     for each in WORKLOADS:
         inputs = each.tensors()

@@ -37,7 +37,7 @@ set_tests_properties(host.swaps PROPERTIES LABELS host)
 
 if(OPDOCK_CUDA_HARNESS)
   opdock_harness_program(swap_harness_test test_support)
-  target_sources(swap_harness_test PRIVATE swap_test.cpp launch_count_test.cpp)
+  target_sources(swap_harness_test PRIVATE swap_test.cpp queued_work_test.cpp)
   target_compile_definitions(swap_harness_test PRIVATE
     OPDOCK_SWAPPED_PLUGINS="${OPDOCK_HARNESS_HOME}/test_plugins" OPDOCK_TEST_SANITIZED OPDOCK_TEST_CUDA_MEMORY)
   add_test(NAME host.swaps.cuda_harness COMMAND swap_harness_test --gtest_filter=-*cpu)

@@ -21,11 +21,11 @@ struct Usage {
   int64_t descriptors = entries_in("/proc/self/fd");
   int64_t threads = entries_in("/proc/self/task");
   int64_t mappings = std::ranges::count(read_file("/proc/self/maps"), '\n');
-  int64_t resident_kib = 0;
+  int64_t heap_kib = static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd) / 1024;
+  int64_t resident_kib = 0;  // It includes free memory that malloc holds on to, which depends on timing.
   int64_t device_bytes = 0;
 
   Usage() {
-    malloc_trim(0);  // What is free but still held depends on timing.
     std::ifstream("/proc/self/statm") >> resident_kib >> resident_kib;
     resident_kib *= sysconf(_SC_PAGESIZE) / 1024;
 #if defined(OPDOCK_TEST_CUDA_MEMORY)
@@ -81,7 +81,6 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
     EXPECT_NE(event.kind, Event::Kind::rejected) << event.text();
     if (event.kind == Event::Kind::unloaded) ++unloads;
   });
-  host.watch();
 
   std::vector<Session> sessions;
   for (int caller = 0; caller < 3; ++caller) {
@@ -90,6 +89,7 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
   }
   std::atomic<int64_t> calls = 0;
   const auto swap_under_load = [&](int count) {
+    host.watch();
     std::vector<std::jthread> callers;
     callers.reserve(sessions.size());
     for (Session& session : sessions) {
@@ -105,6 +105,7 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
   };
   const auto settled_usage = [&] {
     for (Session& session : sessions) session.run();
+    host.unwatch();
     host.reload();
     return Usage();
   };
@@ -114,17 +115,18 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
   swap_under_load(swaps);
   const Usage after = settled_usage();
 
-  std::printf("%d swaps, %ld calls; descriptors %ld to %ld, threads %ld to %ld, mappings %ld to %ld, KiB %ld to %ld\n",
-              swaps, calls.load(), before.descriptors, after.descriptors, before.threads, after.threads,
-              before.mappings, after.mappings, before.resident_kib, after.resident_kib);
+  std::printf(
+      "%d swaps, %ld calls; descriptors %ld to %ld, threads %ld to %ld, mappings %ld to %ld, "
+      "heap KiB %ld to %ld, resident KiB %ld to %ld\n",
+      swaps, calls.load(), before.descriptors, after.descriptors, before.threads, after.threads, before.mappings,
+      after.mappings, before.heap_kib, after.heap_kib, before.resident_kib, after.resident_kib);
   EXPECT_EQ(mapped_copies("times.so"), 1);
-  // The watcher may have a file open just as they are counted.
-  EXPECT_LE(after.descriptors, before.descriptors + 1);
+  EXPECT_EQ(after.descriptors, before.descriptors);
   EXPECT_EQ(after.threads, before.threads);
   EXPECT_EQ(after.device_bytes, before.device_bytes);
 #if !defined(OPDOCK_TEST_SANITIZED)  // Sanitizers hold on to what is freed.
   EXPECT_LE(after.mappings, before.mappings + 8);
-  EXPECT_LE(after.resident_kib, before.resident_kib + 1024);
+  EXPECT_LE(after.heap_kib, before.heap_kib + 128);
 #endif
 }
 

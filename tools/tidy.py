@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each source of a build, once, however many times the build compiles it."""
+"""Runs clang-tidy on each source of the given builds, once, however many times they compile it."""
 
 import json
 import os
@@ -11,22 +11,32 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def commands_to_check(build: Path) -> list[dict[str, str]]:
+def commands_to_check(builds: list[Path]) -> list[dict[str, str]]:
     """CPU kernels are checked as AVX2. CUDA sources are checked as the harness compiles them, which is as C++."""
     chosen: dict[str, dict[str, str]] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        if not entry["file"].endswith(".cu") and (entry["file"] not in chosen or "BACKEND_AVX2" in entry["command"]):
+    for entry in (each for build in builds for each in json.loads((build / "compile_commands.json").read_text())):
+        is_ours = entry["file"].startswith(str(ROOT)) and "site-packages" not in entry["file"]
+        if (
+            is_ours
+            and not entry["file"].endswith(".cu")
+            and (entry["file"] not in chosen or "BACKEND_AVX2" in entry["command"])
+        ):
             chosen[entry["file"]] = entry
     return list(chosen.values())
 
 
-def main(build: Path) -> int:
-    commands = commands_to_check(build)
+def main(builds: list[Path]) -> int:
+    commands = commands_to_check(builds)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "compile_commands.json").write_text(json.dumps(commands))
 
         def passes(entry: dict[str, str]) -> bool:
-            options = ["--quiet", f"-p={folder}", f"--config-file={ROOT / '.clang-tidy'}", f"--header-filter=^{ROOT}/"]
+            options = [
+                "--quiet",
+                f"-p={folder}",
+                f"--config-file={ROOT / '.clang-tidy'}",
+                f"--header-filter=^{ROOT}/[^.]",
+            ]
             done = subprocess.run(["clang-tidy", *options, entry["file"]], capture_output=True, text=True, check=False)
             if done.returncode:
                 print(done.stdout or done.stderr, flush=True)
@@ -39,4 +49,4 @@ def main(build: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main([Path(word) for word in sys.argv[1:]]))

@@ -57,11 +57,10 @@ class MemoryCheck {
     GuardedMemory memory(setting.placement, setting.junk, fmt::format("with {}: on {}", sample_.name, kernel_));
     Tensors guarded;
     for (const auto& [name, tensor] : inputs_) guarded[name] = memory.read_only_copy(tensor, name);
-    Tensors outputs =
-        DirectCall(op_, guarded, sample_.attributes, wanted, target_)
-            .run([&](const TensorType& type, std::string_view name) {
-              return memory.writable(type, name, name == DirectCall::kWorkspace ? kAlignment : size_of(type.dtype));
-            });
+    Tensors outputs = call_directly(
+        op_, guarded, sample_.attributes, wanted, target_, [&](const TensorType& type, std::string_view name) {
+          return memory.writable(type, name, name == kWorkspace ? kAlignment : size_of(type.dtype));
+        });
     if (const std::string name = memory.overrun(); !name.empty()) fail("it writes outside {}", name);
     for (auto& [name, tensor] : outputs) tensor = tensor.clone();
     return outputs;

@@ -3,6 +3,7 @@
 
 #include <opdock/tensor.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -24,6 +25,8 @@ class Queue {
   /// For floating dtypes.
   virtual void add(DType dtype, const void* a, const void* b, void* sum, int64_t count) = 0;
   virtual void wait() = 0;
+  /// Returns a function that queues what `work` would, at the same addresses. On a GPU that is one launch of a graph.
+  virtual std::function<void()> record(const std::function<void()>& work) = 0;
 };
 
 class Backend {
@@ -33,9 +36,13 @@ class Backend {
   virtual std::string why_unavailable(int index) const = 0;
   /// Makes a device this thread's current one, and returns the one that was.
   virtual int select(int index) const = 0;
-  /// These two act on the current device. Memory is aligned to kAlignment.
+  /// The rest act on the current device. Memory is aligned to kAlignment.
   virtual std::shared_ptr<void> allocate(size_t bytes) const = 0;
+  /// Host memory that a queue can copy to without waiting.
+  virtual std::shared_ptr<void> allocate_pinned(size_t bytes) const = 0;
   virtual std::unique_ptr<Queue> make_queue() const = 0;
+  /// On someone else's stream.
+  virtual std::unique_ptr<Queue> borrow_queue(void* stream) const = 0;
 };
 
 const Backend& cpu_backend();

@@ -25,6 +25,7 @@ class CpuQueue final : public Queue {
     });
   }
   void wait() override {}
+  std::function<void()> record(const std::function<void()>& work) override { return work; }
 };
 
 class CpuBackend final : public Backend {
@@ -40,7 +41,9 @@ class CpuBackend final : public Backend {
     return {memory, std::free};
   }
 
+  std::shared_ptr<void> allocate_pinned(size_t bytes) const override { return allocate(bytes); }
   std::unique_ptr<Queue> make_queue() const override { return std::make_unique<CpuQueue>(); }
+  std::unique_ptr<Queue> borrow_queue(void* /*stream*/) const override { return make_queue(); }
 };
 
 }  // namespace

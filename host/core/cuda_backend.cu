@@ -24,9 +24,12 @@ __global__ void add_elements(sdk::Floats<T> a, sdk::Floats<T> b, sdk::Floats<T> 
 class CudaQueue final : public Queue {
  public:
   CudaQueue() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream"); }
+  explicit CudaQueue(cudaStream_t borrowed) : stream_(borrowed), owns_stream_(false) {}
   CudaQueue(const CudaQueue&) = delete;
   CudaQueue& operator=(const CudaQueue&) = delete;
-  ~CudaQueue() override { cudaStreamDestroy(stream_); }
+  ~CudaQueue() override {
+    if (owns_stream_) cudaStreamDestroy(stream_);
+  }
 
   void* stream() const override { return stream_; }
   void copy(void* to, const void* from, size_t bytes) override {
@@ -41,6 +44,27 @@ class CudaQueue final : public Queue {
   }
   void wait() override { check(cudaStreamSynchronize(stream_), "running"); }
 
+  std::function<void()> record(const std::function<void()>& work) override {
+    // Relaxed, because a reload on another thread may allocate meanwhile.
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "starting a graph");
+    std::exception_ptr failure;
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    cudaGraph_t captured = nullptr;
+    const cudaError_t ending = cudaStreamEndCapture(stream_, &captured);
+    const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(captured, cudaGraphDestroy);
+    if (failure) std::rethrow_exception(failure);
+    check(ending, "capturing a graph");
+    cudaGraphExec_t made = nullptr;
+    check(cudaGraphInstantiateWithFlags(&made, graph.get(), 0), "making a graph");
+    return [executable = std::shared_ptr<CUgraphExec_st>(made, cudaGraphExecDestroy), stream = stream_] {
+      check(cudaGraphLaunch(executable.get(), stream), "launching a graph");
+    };
+  }
+
  private:
   template <class T>
   void add_as(DType dtype, const void* a, const void* b, void* sum, int64_t count) {
@@ -54,6 +78,7 @@ class CudaQueue final : public Queue {
   }
 
   cudaStream_t stream_ = nullptr;
+  bool owns_stream_ = true;
 };
 
 class CudaBackend final : public Backend {
@@ -80,7 +105,16 @@ class CudaBackend final : public Backend {
     return {memory, cudaFree};
   }
 
+  std::shared_ptr<void> allocate_pinned(size_t bytes) const override {
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, std::max<size_t>(bytes, 1)), "pinning " + text_of_bytes(bytes));
+    return {memory, cudaFreeHost};
+  }
+
   std::unique_ptr<Queue> make_queue() const override { return std::make_unique<CudaQueue>(); }
+  std::unique_ptr<Queue> borrow_queue(void* stream) const override {
+    return std::make_unique<CudaQueue>(static_cast<cudaStream_t>(stream));
+  }
 };
 
 }  // namespace

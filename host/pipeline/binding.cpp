@@ -40,11 +40,11 @@ std::byte* Scratch::reserve(Device device, size_t bytes, size_t other_bytes) {
   return static_cast<std::byte*>(memory_.get());
 }
 
-Binding::Binding(const Plan& plan, const Tensors& inputs, Queue& queue, Scratch& scratch)
+Binding::Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch)
     : plan_(plan), info_(plan.info), queue_(queue), types_(plan.graph.types.size()), addresses_(types_.size()) {
   infer_types(inputs);
   bind_kernels();
-  place_values(scratch);
+  place_values(sums, scratch);
   read_from(inputs);
 }
 
@@ -99,7 +99,7 @@ std::vector<Lifetime> Binding::lifetimes() const {
   return buffers;
 }
 
-void Binding::place_values(Scratch& scratch) {
+void Binding::place_values(const Tensors& sums, Scratch& scratch) {
   const Device device = plan_.target.device;
   std::vector<ValueId> ones;
   for (const Step& step : plan_.steps) {
@@ -115,13 +115,29 @@ void Binding::place_values(Scratch& scratch) {
   for (size_t value = 0; value < types_.size(); ++value) addresses_[value] = block + buffers[value].offset;
   for (const ValueId value : ones)
     addresses_[value] = constants_.emplace_back(Tensor::filled(types_[value], 1).to(device)).data();
-  for (size_t index = 0; index < plan_.graph.outputs.size(); ++index) {
-    const ValueId value = plan_.graph.outputs[index];
-    addresses_[value] = (outputs_[plan_.config->outputs[index]] = Tensor(types_[value], device)).data();
-  }
+  for (size_t index = 0; index < plan_.graph.outputs.size(); ++index)
+    place_output(plan_.config->outputs[index], plan_.graph.outputs[index], sums);
   for (size_t index = 0; index < invocations_.size(); ++index) {
     if (invocations_[index]) invocations_[index]->set_workspace(block + buffers[types_.size() + index].offset);
   }
+}
+
+void Binding::place_output(const std::string& name, ValueId value, const Tensors& sums) {
+  const Device device = plan_.target.device;
+  const auto given = sums.find(name);
+  const Tensor& output = outputs_[name] = given == sums.end() ? Tensor(types_[value], device) : given->second;
+  addresses_[value] = output.data();
+  if (given == sums.end()) return;
+  if (output.type() != types_[value] || output.device() != device || !is_floating(output.dtype())) {
+    fail("{} is {} on {}, so it cannot be added to {} on {}", name, text_of(types_[value]), device.name(),
+         text_of(output.type()), output.device().name());
+  }
+  const auto is_among = [&](std::vector<ValueId> Step::*list) {
+    return std::ranges::any_of(plan_.steps,
+                               [&](const Step& step) { return std::ranges::count(step.*list, value) > 0; });
+  };
+  if (is_among(&Step::accumulated) && !is_among(&Step::inputs)) return added_in_place_.push_back(value);
+  addresses_[value] = added_after_.emplace_back(Tensor(types_[value], device), output).first.data();
 }
 
 bool Binding::read_from(const Tensors& inputs) {
@@ -129,7 +145,9 @@ bool Binding::read_from(const Tensors& inputs) {
   for (const InputConfig& declared : plan_.config->inputs) {
     const auto given = inputs.find(declared.name);
     if (given == inputs.end() || given->second.type() != types_[value]) return false;
-    addresses_[value++] = given->second.data();
+    if (std::exchange(addresses_[value++], given->second.data()) == given->second.data()) continue;
+    replay_ = nullptr;
+    has_run_here_ = false;
   }
   for (size_t index = 0; index < invocations_.size(); ++index) {
     const Step& step = plan_.steps[index];
@@ -147,7 +165,9 @@ void Binding::run_step(const Step& step, Invocation* invocation) {
   const ValueId result = step.outputs[0];
   switch (step.kind) {
     case Step::Kind::op:
-      for (const ValueId value : step.accumulated) queue_.zero(addresses_[value], types_[value].bytes());
+      for (const ValueId value : step.accumulated) {
+        if (std::ranges::count(added_in_place_, value) == 0) queue_.zero(addresses_[value], types_[value].bytes());
+      }
       return invocation->run();
     case Step::Kind::add:
       return queue_.add(types_[result].dtype, addresses_[step.inputs[0]], addresses_[step.inputs[1]],
@@ -162,12 +182,21 @@ void Binding::run_steps() {
     const Step& step = plan_.steps[index];
     within(step.place, [&] { run_step(step, invocations_[index].get()); });
   }
+  for (const auto& [part, sums] : added_after_)
+    queue_.add(sums.dtype(), sums.data(), part.data(), sums.data(), sums.size());
+}
+
+// Making a graph costs several runs' launches, so only a run that repeats the last one makes it.
+void Binding::queue_on_gpu() {
+  if (!replay_ && std::exchange(has_run_here_, true))
+    replay_ = plan_.replays->keep(queue_.record([this] { run_steps(); }));
+  replay_ ? (*replay_)() : run_steps();
 }
 
 void Binding::run() {
   if (!faults_) return run_steps();
   try {
-    run_steps();
+    queue_on_gpu();
   } catch (const Error&) {
     faults_->wait_and_read();  // The plan must stay pinned until the work that was queued has ended.
     throw;

@@ -24,7 +24,8 @@ class Scratch {
 /// It borrows the plan, which must be pinned for every call but the destructor and info().
 class Binding {
  public:
-  Binding(const Plan& plan, const Tensors& inputs, Queue& queue, Scratch& scratch);
+  /// `sums` are as for Session::accumulate.
+  Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch);
 
   /// Points the steps at these inputs. Returns false, and must not run, if their types are not those it was made for.
   bool read_from(const Tensors& inputs);
@@ -38,7 +39,9 @@ class Binding {
   void infer_types(const Tensors& inputs);
   void bind_kernels();
   std::vector<Lifetime> lifetimes() const;
-  void place_values(Scratch& scratch);
+  void place_values(const Tensors& sums, Scratch& scratch);
+  void place_output(const std::string& name, ValueId value, const Tensors& sums);
+  void queue_on_gpu();
   void run_steps();
   void run_step(const Step& step, Invocation* invocation);
 
@@ -50,6 +53,10 @@ class Binding {
   std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.
   std::vector<Tensor> constants_;
   Tensors outputs_;
+  std::vector<ValueId> added_in_place_;                 // Outputs that their kernel adds into the caller's sums.
+  std::vector<std::pair<Tensor, Tensor>> added_after_;  // The other parts, each with its sums.
+  std::shared_ptr<const Replays::Replay> replay_;
+  bool has_run_here_ = false;  // At these addresses.
   std::optional<FaultRecords> faults_;
   size_t scratch_bytes_ = 0;
 };

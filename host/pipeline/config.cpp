@@ -128,7 +128,7 @@ PipelineConfig parse_config(std::string_view text, const std::filesystem::path& 
     format->refuse("it is {}, but this opdock reads only format {}; upgrade opdock", format->integer(),
                    kPipelineFormat);
   }
-  root.allow_keys({"format", "plugins", "allow_world_writable_plugins", "inputs", "nodes", "loss", "outputs"});
+  root.allow_keys({"format", "plugins", "allow_world_writable_plugins", "inputs", "nodes", "loss", "outputs", "train"});
   if (!root.find("format")) root.refuse(R"(the key "format" is missing; add "format": {})", kPipelineFormat);
 
   PipelineConfig config;

@@ -3,7 +3,7 @@
 #include <queue>
 
 #include "core/wording.h"
-#include "plugins/direct_call.h"
+#include "plugins/bound_call.h"
 #include "plugins/inference.h"
 
 namespace opdock {

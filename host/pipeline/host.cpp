@@ -40,14 +40,14 @@ struct Host::State {
   std::shared_ptr<EventQueue> events = std::make_shared<EventQueue>();
   std::mutex mutex;
   Reloader reloader;
-  std::once_flag watching;
-  std::optional<Watcher> watcher;
+  std::mutex watching;
+  std::unique_ptr<Watcher> watcher;
 };
 
 Host::Host(HostOptions options, const char* built_with)
     : state_(std::make_unique<State>(std::move(options), built_with)) {}
 
-Host::~Host() { state_->watcher.reset(); }
+Host::~Host() { unwatch(); }
 
 Pipeline Host::load(const std::filesystem::path& file, Device device) {
   return state_->locked([&] { return state_->reloader.load(file, std::nullopt, device); });
@@ -55,6 +55,10 @@ Pipeline Host::load(const std::filesystem::path& file, Device device) {
 
 Pipeline Host::parse(std::string_view json, const std::filesystem::path& source, Device device) {
   return state_->locked([&] { return state_->reloader.load(source, json, device); });
+}
+
+std::vector<PluginFile> Host::add_plugins(const std::filesystem::path& place) {
+  return state_->locked([&] { return state_->reloader.add_plugins(place); });
 }
 
 Op Host::op(std::string_view name, std::string_view version) {
@@ -73,10 +77,17 @@ void Host::reload() {
 }
 
 void Host::watch() {
-  std::call_once(state_->watching, [state = state_.get()] {
-    state->watcher.emplace([state](const auto& closed) { return state->look(closed); }, state->options.scan_interval,
-                           state->options.use_change_notification);
-  });
+  const std::lock_guard lock(state_->watching);
+  if (state_->watcher) return;
+  state_->watcher =
+      std::make_unique<Watcher>([state = state_.get()](const auto& closed) { return state->look(closed); },
+                                state_->options.scan_interval, state_->options.use_change_notification);
+}
+
+void Host::unwatch() {
+  std::unique_lock lock(state_->watching);
+  const std::unique_ptr<Watcher> stopping = std::move(state_->watcher);
+  lock.unlock();  // Its listeners may still call watch().
 }
 
 std::shared_ptr<void> Host::subscribe(std::function<void(const Event&)> listener) {

@@ -124,6 +124,20 @@ TEST(Pipeline, AnAccumulatingOutputStartsEachRunAtZero) {
   for (int run = 0; run < 2; ++run) EXPECT_THAT(session.run().at("y").to_doubles(), ElementsAre(8));
 }
 
+TEST(Pipeline, AnOutputCanBeAddedToTheCallersSums) {
+  for (const char* plugin : {"accumulating", "v1_0_times_2"}) {
+    Session session(Host({.plugins = {test_plugin(plugin)}}).parse(scale_pipeline()));
+    const Tensor sums = Tensor::of<float>({1}, {100});
+    session.accumulate("y", sums);
+    session.set_input("x", Tensor::of<float>({1}, {4}));
+    session.run();
+    session.run();
+    EXPECT_THAT(sums.to_doubles(), ElementsAre(116));
+    session.set_input("x", Tensor::of<float>({2}, {4, 4}));
+    EXPECT_THAT(error_of([&] { session.run(); }), HasSubstr("y is float32 [2] on cpu, so it cannot be added"));
+  }
+}
+
 TEST(Pipeline, ManyThreadsMayRunOneAtOnce) {
   for (const Device device : devices()) {
     const Pipeline pipeline =

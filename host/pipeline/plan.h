@@ -4,6 +4,7 @@
 #include <opdock/pipeline.h>
 
 #include "pipeline/graph.h"
+#include "pipeline/replays.h"
 #include "plugins/invocation.h"
 
 namespace opdock {
@@ -11,6 +12,9 @@ namespace opdock {
 struct Plan {
   /// `ops` are those of the config's nodes.
   Plan(std::shared_ptr<const PipelineConfig> config, std::vector<Op> ops, const Target& target);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  ~Plan() { replays->discard_all(); }
 
   std::shared_ptr<const PipelineConfig> config;
   std::vector<Op> ops;
@@ -18,6 +22,7 @@ struct Plan {
   Graph graph;
   std::vector<Step> steps;
   std::shared_ptr<const PipelineInfo> info;
+  std::shared_ptr<Replays> replays = std::make_shared<Replays>();
 };
 
 }  // namespace opdock

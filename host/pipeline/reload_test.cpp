@@ -103,11 +103,32 @@ TEST_F(Reload, VersionsRunSideBySideAndRemovalRollsBack) {
   fs::remove(folder.path() / "plugins/next.so");
   host->reload();
   EXPECT_THAT(take_events(),
-              ElementsAre(StartsWith("rolled_back p.json: scale 1.1.0 to 1.0.0"), "unloaded next.so: scale 1.1.0"));
+              ElementsAre("removed next.so: scale 1.1.0", StartsWith("rolled_back p.json: scale 1.1.0 to 1.0.0"),
+                          "unloaded next.so: scale 1.1.0"));
   fs::remove(file);
   host->reload();
+  EXPECT_THAT(take_events(), ElementsAre("removed scale.so: scale 1.0.0"));
   EXPECT_EQ(factor_of(*pipeline), 2);
   EXPECT_THAT(reload_with("impostor"), ElementsAre(HasSubstr("which the plugin scale ")));
+}
+
+TEST_F(Reload, AnAddedPlaceIsSearchedFirst) {
+  folder.install("v1_1_times_3", "more/next.so");
+  EXPECT_EQ(host->add_plugins(folder.path() / "more").at(0).plugin->version.text(), "1.1.0");
+  EXPECT_EQ(host->op("scale").title(), "scale 1.1.0");
+  host->reload();
+  EXPECT_EQ(factor_of(*pipeline), 3);
+  EXPECT_THAT(testing::error_of([&] { host->add_plugins(folder.path() / "none"); }), HasSubstr("none: No such file"));
+}
+
+TEST_F(Reload, WatchingCanEndAndStartAgain) {
+  host->watch();
+  host->unwatch();
+  folder.install("v1_1_times_3", "plugins/scale.so");
+  std::this_thread::sleep_for(300ms);
+  EXPECT_EQ(factor_of(*pipeline), 2);
+  host->watch();
+  EXPECT_TRUE(comes_to(3));
 }
 
 TEST_F(Reload, TruncatingTheFileCannotHarmTheLoadedCode) {

@@ -185,6 +185,15 @@ Pipeline Reloader::load(const fs::path& source, std::optional<std::string_view> 
   return Pipeline(state);
 }
 
+std::vector<PluginFile> Reloader::add_plugins(const fs::path& path) {
+  if (std::error_code why; !fs::exists(fs::status(path, why)) || why) fail("{}: {}", path.string(), why.message());
+  const Place place{tidied(path), allows_world_writable_};
+  std::erase_if(own_path_, [&](const Place& each) { return each.path == place.path && !each.is_our_own; });
+  own_path_.insert(own_path_.begin(), place);
+  scan_until_settled(own_path_);
+  return registry_.files({place});
+}
+
 Op Reloader::op(std::string_view name, const VersionRange& range) {
   if (!registry_.has_scanned(own_path_)) scan_until_settled(own_path_);
   return registry_.require(own_path_, name, range);

@@ -16,6 +16,7 @@ class Reloader {
 
   /// Without `text`, it reads `source`, and follows later edits to it.
   Pipeline load(const std::filesystem::path& source, std::optional<std::string_view> text, Device device);
+  std::vector<PluginFile> add_plugins(const std::filesystem::path& path);
   Op op(std::string_view name, const VersionRange& range);
   std::vector<PluginFile> plugin_files();
 

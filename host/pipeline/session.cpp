@@ -1,5 +1,6 @@
 #include <opdock/pipeline.h>
 
+#include "core/wording.h"
 #include "pipeline/binding.h"
 #include "pipeline/live_plan.h"
 
@@ -17,7 +18,7 @@ struct Session::State {
     // The binding keeps its info alive, so unlike a plan's address, that cannot be reused by a later plan.
     if (!binding || binding->info() != plan.info || (inputs_changed && !binding->read_from(inputs))) {
       binding.reset();
-      binding.emplace(plan, inputs, *queue, scratch);
+      binding.emplace(plan, inputs, sums, *queue, scratch);
     }
     inputs_changed = false;
     binding->run();
@@ -29,6 +30,7 @@ struct Session::State {
   Device device;
   std::unique_ptr<Queue> queue;
   Tensors inputs;
+  Tensors sums;
   bool inputs_changed = true;
   Scratch scratch;
   std::optional<Binding> binding;
@@ -54,6 +56,14 @@ void Session::set_inputs(const Tensors& inputs) {
   state_->inputs_changed = true;
   std::erase_if(state_->inputs, [&](const auto& entry) { return !inputs.contains(entry.first); });
   for (const auto& [name, tensor] : inputs) set_input(name, tensor);
+}
+
+void Session::accumulate(std::string_view output, const Tensor& sums) {
+  const std::shared_ptr<const PipelineInfo> now = info();
+  if (index_of(now->outputs, output) < 0)
+    fail("{}: it has no output {}{}", now->source, in_quotes(output), suggestion(output, names_of(now->outputs)));
+  state_->binding.reset();
+  state_->sums[std::string(output)] = sums;
 }
 
 void Session::limit_memory(size_t bytes) {

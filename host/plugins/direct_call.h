@@ -1,36 +1,18 @@
-// One call of one op, outside any pipeline.
+// One call of one op, from tensors to tensors.
 #pragma once
 
 #include <functional>
 
-#include "plugins/invocation.h"
+#include "plugins/bound_call.h"
 
 namespace opdock {
 
-/// The port's index. Refuses an unknown name; `kind` is "input" or "output".
-size_t port_named(const std::vector<PortSchema>& ports, std::string_view name, std::string_view kind);
+/// Makes the output of that name, or kWorkspace, on the target's device.
+using Allocate = std::function<Tensor(const TensorType&, std::string_view name)>;
+inline constexpr std::string_view kWorkspace = "the workspace";
 
-class DirectCall {
- public:
-  /// Makes the output of that name, or kWorkspace, on the target's device.
-  using Allocate = std::function<Tensor(const TensorType&, std::string_view name)>;
-  static constexpr std::string_view kWorkspace = "the workspace";
-
-  /// With nothing `wanted`, it gives all outputs that are not intermediates.
-  DirectCall(const Op& op, const Tensors& inputs, const Attributes& attributes, const std::vector<std::string>& wanted,
-             const Target& target);
-
-  /// Returns the wanted outputs, on the CPU.
-  Tensors run(const Allocate& allocate);
-
- private:
-  Op op_;
-  Target target_;
-  BoundAttributes attributes_;
-  std::vector<std::optional<Tensor>> inputs_;
-  PortTypes input_types_;
-  std::vector<std::optional<InferredOutput>> inferred_;
-  std::vector<bool> wanted_;
-};
+/// Waits for the op, and returns the outputs that a BoundCall would, on the CPU.
+Tensors call_directly(const Op& op, const Tensors& inputs, const Attributes& attributes,
+                      const std::vector<std::string>& wanted, const Target& target, const Allocate& allocate);
 
 }  // namespace opdock

@@ -9,7 +9,7 @@
 namespace opdock {
 
 std::string_view name_of(Event::Kind kind) {
-  constexpr std::string_view kNames[] = {"loaded", "rejected", "swapped", "rolled_back", "unloaded"};
+  constexpr std::string_view kNames[] = {"loaded", "rejected", "removed", "swapped", "rolled_back", "unloaded"};
   return kNames[static_cast<int>(kind)];
 }
 

@@ -20,9 +20,10 @@ Tensors Op::call(const Tensors& inputs, const Attributes& attributes, const std:
                  const CallOptions& options) const {
   return within(title(), [&] {
     ThreadPool threads(options.threads);
-    DirectCall call(*this, inputs, attributes, wanted,
-                    {options.device, std::min(options.isa.value_or(best_isa()), best_isa()), &threads});
-    return call.run([&](const TensorType& type, std::string_view /*name*/) { return Tensor(type, options.device); });
+    const Target target{options.device, std::min(options.isa.value_or(best_isa()), best_isa()), &threads};
+    return call_directly(
+        *this, inputs, attributes, wanted, target,
+        [&](const TensorType& type, std::string_view /*name*/) { return Tensor(type, options.device); });
   });
 }
 

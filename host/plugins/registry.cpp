@@ -81,16 +81,24 @@ bool Registry::scan_place(const Place& place, const ScanRules& rules) {
   const bool trusted = place.is_our_own && !places_.contains(place.path);
   Listing& listing = places_[place.path];
   const std::map<fs::path, std::string> files = list_files(place.path);
+  for (auto& [file, entry] : listing) {
+    if (!files.contains(file)) forget(file, entry);
+  }
   std::erase_if(listing, [&](const auto& known) { return !files.contains(known.first); });
   bool settled = true;
   for (const auto& [file, no_candidate] : files) {
     if (no_candidate.empty()) {
       settled &= update(file, listing[file], place, trusted, rules);
     } else {
-      (listing[file] = {}).skipped = no_candidate;
+      forget(file, listing[file]).skipped = no_candidate;
     }
   }
   return settled;
+}
+
+Registry::Entry& Registry::forget(const fs::path& file, Entry& entry) const {
+  if (entry.plugin) events_->post({Event::Kind::removed, file, title_of(entry.plugin->schema())});
+  return entry = {};
 }
 
 bool Registry::update(const fs::path& file, Entry& entry, const Place& place, bool trusted, const ScanRules& rules) {

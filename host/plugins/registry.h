@@ -60,6 +60,7 @@ class Registry {
   using Listing = std::map<std::filesystem::path, Entry>;
 
   bool scan_place(const Place& place, const ScanRules& rules);
+  Entry& forget(const std::filesystem::path& file, Entry& entry) const;
   bool update(const std::filesystem::path& file, Entry& entry, const Place& place, bool trusted,
               const ScanRules& rules);
   std::shared_ptr<Plugin> load(std::string_view content, const std::filesystem::path& file, bool trusted,

@@ -57,5 +57,5 @@ function(opdock_add_harness_test name)
   add_dependencies(${name}_harness_test ${name}_harness)
   add_test(NAME ${name}.cuda_harness COMMAND ${name}_harness_test)
   set_tests_properties(${name}.cuda_harness PROPERTIES LABELS "${name};cuda_harness"
-    ENVIRONMENT "OPDOCK_TEST_PLUGIN=$<TARGET_FILE:${name}_harness>;OPDOCK_ISA=baseline")
+    ENVIRONMENT "OPDOCK_TEST_PLUGIN=$<TARGET_FILE:${name}_harness>;OPDOCK_ISA=baseline;ASAN_OPTIONS=allocator_may_return_null=1")
 endfunction()

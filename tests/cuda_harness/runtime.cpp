@@ -1,4 +1,4 @@
-// The stand-in's memory and streams.
+// The stand-in's memory, streams and graphs.
 #include <cuda_runtime.h>
 
 #include <atomic>
@@ -9,8 +9,14 @@
 
 #include "block.h"
 
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
+
 struct CUstream_st {
   std::vector<std::function<void()>> queued;
+  CUgraph_st* capturing = nullptr;
 };
 
 namespace {
@@ -40,7 +46,7 @@ bool is_on_device(const void* address, size_t bytes) {
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   if (!stream) return cudaErrorInvalidValue;  // The default stream would synchronise with every other.
-  stream->queued.push_back(std::move(work));
+  (stream->capturing ? stream->capturing->nodes : stream->queued).push_back(std::move(work));
   return cudaSuccess;
 }
 
@@ -83,6 +89,15 @@ cudaError_t cudaFree(void* memory) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  return posix_memalign(memory, 256, bytes) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   const std::lock_guard lock(machine().mutex);
   *total = kDeviceBytes;
@@ -96,6 +111,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (stream->capturing) return cudaErrorInvalidValue;
   for (const std::function<void()>& work : std::exchange(stream->queued, {})) work();
   return cudaSuccess;
 }
@@ -114,6 +130,39 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream) {
   if (!is_on_device(to, bytes)) return cudaErrorInvalidValue;
   return enqueue(stream, [=] { std::memset(to, byte, bytes); });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  if (stream->capturing) return cudaErrorInvalidValue;
+  stream->capturing = new CUgraph_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  *graph = std::exchange(stream->capturing, nullptr);
+  return *graph ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long /*flags*/) {
+  *executable = new CUgraphExec_st{*graph};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  return enqueue(stream, [nodes = executable->nodes] {
+    for (const std::function<void()>& node : nodes) node();
+  });
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
 }
 
 namespace cuda_harness {

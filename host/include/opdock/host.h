@@ -40,6 +40,7 @@ struct Event {
   enum class Kind {
     loaded,       ///< A plugin file passed its checks.
     rejected,     ///< A plugin file or a pipeline's edit did not, and nothing changed.
+    removed,      ///< A loaded plugin's file is gone.
     swapped,      ///< A pipeline moved to a newer or rebuilt plugin, or to its edited file.
     rolled_back,  ///< A pipeline moved to the best version that remains.
     unloaded,     ///< A plugin's last call ended, and its code is unmapped.
@@ -76,6 +77,9 @@ class Host {
   /// The same, from text. Errors name `source`, and plugin paths are relative to its folder.
   Pipeline parse(std::string_view json, const std::filesystem::path& source = "pipeline", Device device = kCpu);
 
+  /// Puts a folder or file at the front of the host's search path, and returns its files. Pipelines move to them at
+  /// the next reload. A place that does not exist is refused.
+  std::vector<PluginFile> add_plugins(const std::filesystem::path& place);
   /// `version` is "1", "1.2", "1.2.3", or empty for any. The newest match wins.
   Op op(std::string_view name, std::string_view version = {});
   /// Every place that the host or its pipelines search.
@@ -84,8 +88,10 @@ class Host {
   /// Looks at every plugin file and pipeline file now, and swaps in what changed. A bad file becomes an event.
   /// It returns once the calls into old versions have ended, and those are unloaded.
   void reload();
-  /// Does that on a thread of its own whenever something changes, until the host is destroyed.
+  /// Does that on a thread of its own whenever something changes, until unwatch() or the host's end.
   void watch();
+  /// Waits for that thread, so a listener must not call it. Call it before a fork.
+  void unwatch();
   /// The listener is called for one event at a time, on the thread that loads or reloads, until the result is
   /// dropped. It may use the host, but not destroy it. What it throws is ignored.
   [[nodiscard]] std::shared_ptr<void> subscribe(std::function<void(const Event&)> listener);

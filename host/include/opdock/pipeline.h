@@ -59,6 +59,10 @@ class Session {
   /// Replaces all inputs.
   void set_inputs(const Tensors& inputs);
 
+  /// From now on, each run adds that output to `sums`, which must have its type and be on the pipeline's device. Where
+  /// the op's port accumulates, as for a sparse gradient, a run touches only the elements that it adds to.
+  void accumulate(std::string_view output, const Tensor& sums);
+
   /// Refuses a run whose outputs and scratch memory would come to more.
   void limit_memory(size_t bytes);
 

@@ -132,11 +132,8 @@ TEST(CrfInference, NHasALimitAndAnImpossibleCallIsRefusedAtOnce) {
             "crf_nbest 1.0.0: n is 1025; it must be at least 1 and at most 1024");
   EXPECT_EQ(error_of([&] { nbest().call(batch); }), "crf_nbest 1.0.0: the attribute n is required");
   // The data is never reached, so it need not exist.
-  batch["Emission"] = Tensor({DType::float64, {int64_t{1} << 46, 2}}, batch["Emission"].data());
-  EXPECT_NE(error_of([&] {
-              nbest().call(batch, {{"n", int64_t{2}}});
-            }).find("it needs a workspace of"),
-            std::string::npos);
+  batch["Emission"] = Tensor({DType::float64, {int64_t{1} << 42, 2}}, batch["Emission"].data());
+  EXPECT_NE(error_of([&] { nbest().call(batch, {{"n", int64_t{2}}}); }).find("the workspace: "), std::string::npos);
 }
 
 TEST(Crf, HalfEmissionsGiveTheFloat32ResultsOnALongSequence) {

@@ -1,0 +1,20 @@
+# The extension module. pyproject.toml installs it, with the whole of opdock, into the package's folder.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(fmt REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/arrays.cpp native/function.cpp native/host.cpp native/module.cpp native/raw_call.cpp native/values.cpp)
+target_link_libraries(_native PRIVATE opdock::formats opdock_internals)
+# A framework in the same process has a CUDA runtime of its own.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS _native DESTINATION .)
+
+# A wheel cannot ask for a system library.
+get_target_property(fmt_kind fmt::fmt TYPE)
+if(fmt_kind STREQUAL SHARED_LIBRARY)
+  install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt DESTINATION lib)
+endif()
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+set_target_properties(opdock PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+set_target_properties(opdock-helper PROPERTIES INSTALL_RPATH $ORIGIN/../..)

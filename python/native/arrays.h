@@ -1,0 +1,50 @@
+// Between Python's arrays and the host's tensors.
+#pragma once
+
+#include <nanobind/ndarray.h>
+#include <opdock/tensor.h>
+
+#include "bindings.h"
+
+namespace opdock::python {
+
+/// Borrows anything that has DLPack or is a buffer. What is not contiguous, aligned and in this machine's byte order
+/// is copied. The GIL must be held, for the destructor too.
+class InputArray {
+ public:
+  InputArray() = default;
+  /// Errors start with `name`.
+  InputArray(nb::handle object, std::string_view name);
+
+  explicit operator bool() const { return array_.is_valid(); }
+  void* data() const { return const_cast<void*>(array_.data()); }
+  TensorType type() const { return {dtype_, {shape().begin(), shape().end()}}; }
+  bool has_type(const TensorType& type) const {
+    return dtype_ == type.dtype && std::ranges::equal(shape(), type.shape);
+  }
+
+ private:
+  std::span<const int64_t> shape() const { return {array_.shape_ptr(), array_.ndim()}; }
+
+  nb::ndarray<nb::ro, nb::c_contig> array_;
+  DType dtype_{};
+};
+
+/// A NumPy array that shares a CPU tensor's elements. NumPy has no bfloat16, so that is a plain DLPack object.
+nb::object array_of(const Tensor& tensor);
+
+/// Makes arrays of one type, as array_of() would, but in half the time.
+class ArrayMaker {
+ public:
+  explicit ArrayMaker(TensorType type);
+  /// `data` gets the address of its elements, which are undefined.
+  nb::object make(void*& data) const;
+
+ private:
+  TensorType type_;
+  nb::object empty_;
+  nb::object shape_;
+  nb::object dtype_;
+};
+
+}  // namespace opdock::python

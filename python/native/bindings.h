@@ -1,0 +1,14 @@
+// The parts of the extension module. opdock/_native.pyi documents what they define.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace opdock::python {
+
+namespace nb = nanobind;
+
+void bind_host(nb::module_& module);
+void bind_function(nb::module_& module);
+void bind_raw_call(nb::module_& module);
+
+}  // namespace opdock::python

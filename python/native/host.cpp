@@ -1,0 +1,135 @@
+// The host, its ops and its pipelines. The GIL is let go around the host's lock, whose holder may be waiting for it.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+#include <opdock/host.h>
+
+#include "arrays.h"
+#include "core/thread_pool.h"
+#include "formats/schema_json.h"
+
+namespace opdock::python {
+namespace {
+
+namespace fs = std::filesystem;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+class ListeningHost {
+ public:
+  ListeningHost(HostOptions options, nb::callable listener)
+      : listener_(std::move(listener)),
+        host_(std::make_unique<Host>(std::move(options))),
+        subscription_(host_->subscribe([this](const Event& event) {
+          const nb::gil_scoped_acquire gil;
+          try {
+            listener_(name_of(event.kind), event.file, nb::bytes(event.message.c_str()));
+          } catch (nb::python_error& error) {
+            error.discard_as_unraisable("an opdock listener");
+          }
+        })) {}
+  ListeningHost(const ListeningHost&) = delete;
+  ListeningHost& operator=(const ListeningHost&) = delete;
+  ~ListeningHost() {
+    const nb::gil_scoped_release released;
+    subscription_.reset();
+    host_.reset();
+  }
+
+  Host* operator->() const { return host_.get(); }
+
+ private:
+  nb::callable listener_;
+  std::unique_ptr<Host> host_;
+  std::shared_ptr<void> subscription_;
+};
+
+nb::dict run(const Pipeline& pipeline, const nb::dict& given) {
+  std::vector<InputArray> arrays;
+  Tensors inputs;
+  for (const auto& [key, value] : given) {
+    const auto name = nb::cast<std::string>(key);
+    const InputArray& array = arrays.emplace_back(value, name);
+    inputs[name] = Tensor(array.type(), array.data());
+  }
+  const Tensors outputs = [&] {
+    const nb::gil_scoped_release released;
+    return pipeline.run(inputs);
+  }();
+  nb::dict results;
+  for (const auto& [name, tensor] : outputs) results[name.c_str()] = array_of(tensor);
+  return results;
+}
+
+nb::dict ports_of(const std::vector<PipelineInfo::Port>& ports) {
+  nb::dict types;
+  for (const auto& [name, type] : ports) types[name.c_str()] = nb::make_tuple(name_of(type.dtype), type.shape);
+  return types;
+}
+
+void bind_pipeline(nb::module_& module) {
+  nb::class_<Pipeline>(module, "Pipeline")
+      .def("run", run)
+      .def("inputs", [](const Pipeline& pipeline) { return ports_of(pipeline.info()->inputs); })
+      .def("outputs", [](const Pipeline& pipeline) { return ports_of(pipeline.info()->outputs); })
+      .def("nodes", [](const Pipeline& pipeline) {
+        const std::shared_ptr<const PipelineInfo> info = pipeline.info();
+        nb::list nodes;
+        for (const PipelineInfo::Node& node : info->nodes) nodes.append(nb::make_tuple(node.op, node.version.text()));
+        return nodes;
+      });
+}
+
+void bind_op(nb::module_& module) {
+  nb::class_<Op>(module, "Op")
+      .def("json", [](const Op& op) { return op_json(op.schema(), op.plugin_schema()); })
+      .def("gradient", &Op::gradient)
+      .def("identity",
+           [](const Op& op) { return std::tuple(reinterpret_cast<uintptr_t>(op.plugin().get()), op.index()); });
+}
+
+}  // namespace
+
+void bind_host(nb::module_& module) {
+  using Self = const ListeningHost&;
+  bind_op(module);
+  bind_pipeline(module);
+  module.def("available_cores", available_cores);
+  nb::class_<ListeningHost>(module, "Host")
+      .def("__init__",
+           [](ListeningHost* self, const fs::path& home, int threads, bool world_writable,
+              const nb::callable& listener) {
+             new (self) ListeningHost(
+                 {.threads = threads, .allow_world_writable_plugins = world_writable, .home = home}, listener);
+           })
+      .def(
+          "add_plugins", [](Self host, const fs::path& place) { return plugin_files_json(host->add_plugins(place)); },
+          WithoutGil())
+      .def(
+          "plugins", [](Self host) { return plugin_files_json(host->plugin_files()); }, WithoutGil())
+      .def(
+          "op", [](Self host, std::string_view name, std::string_view version) { return host->op(name, version); },
+          WithoutGil())
+      .def(
+          "load",
+          [](Self host, const fs::path& file, std::string_view device) {
+            return host->load(file, Device::named(device));
+          },
+          WithoutGil())
+      .def(
+          "parse",
+          [](Self host, std::string_view json, std::string_view device) {
+            return host->parse(json, "pipeline", Device::named(device));
+          },
+          WithoutGil())
+      .def(
+          "reload", [](Self host) { host->reload(); }, WithoutGil())
+      .def(
+          "watch", [](Self host) { host->watch(); }, WithoutGil())
+      .def(
+          "unwatch", [](Self host) { host->unwatch(); }, WithoutGil());
+}
+
+}  // namespace opdock::python

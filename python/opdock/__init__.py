@@ -1,0 +1,49 @@
+"""Operator plugins for machine learning, on NumPy arrays. `opdock.torch` has them for PyTorch.
+
+>>> opdock.ops.huber_loss([1.0, 5.0], [2.0, 0.0], delta=1.5, reduction="mean")
+array(3.4375)
+
+The functions here are those of `default_host`.
+"""
+
+from opdock._function import Function
+from opdock._host import Event, Host
+from opdock._installation import PREFIX
+from opdock._native import Error, version
+from opdock._pipeline import Pipeline
+
+__all__ = [
+    "Error",
+    "Event",
+    "Function",
+    "Host",
+    "Pipeline",
+    "add_plugins",
+    "cmake_prefix_path",
+    "default_host",
+    "describe",
+    "load",
+    "op",
+    "ops",
+    "plugins",
+    "reload",
+    "subscribe",
+    "unwatch",
+    "watch",
+]
+__version__ = version
+
+cmake_prefix_path = str(PREFIX)
+"""For CMAKE_PREFIX_PATH, to build a plugin against this package."""
+
+default_host = Host()
+add_plugins = default_host.add_plugins
+describe = default_host.describe
+load = default_host.load
+op = default_host.op
+ops = default_host.ops
+plugins = default_host.plugins
+reload = default_host.reload
+subscribe = default_host.subscribe
+unwatch = default_host.unwatch
+watch = default_host.watch

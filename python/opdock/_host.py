@@ -1,0 +1,156 @@
+"""Finds plugins, loads pipelines, and keeps both up to date."""
+
+import atexit
+import json
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from opdock import _native
+from opdock._following import F, Followers, Namespace
+from opdock._function import Function
+from opdock._installation import HOME
+from opdock._pipeline import Pipeline
+from opdock._schema import Schema
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    """loaded, rejected, removed, swapped, rolled_back or unloaded."""
+    file: Path
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.file}: {self.message}"
+
+
+class Host:
+    """A set of plugins. It starts with `plugins`, those on OPDOCK_PLUGIN_PATH, and opdock's own."""
+
+    def __init__(
+        self,
+        plugins: Iterable[PathLike] = (),
+        *,
+        threads: int | None = None,
+        allow_world_writable_plugins: bool = False,
+    ) -> None:
+        self._threads = _native.available_cores() if threads is None else threads
+        self._listeners: list[Callable[[Event], object]] = []
+        announce = weakref.WeakMethod(self._announce)
+
+        def listener(kind: str, file: Path, message: bytes) -> None:
+            if method := announce():
+                method(Event(kind, file, message.decode(errors="replace")))
+
+        self._native = _native.Host(HOME, self._threads, allow_world_writable_plugins, listener)
+        self._followers = Followers(self._native)
+        self._namespaces: list[Namespace[Any]] = []
+        self.ops = self._namespace(self.op)
+        """Each op as a function, such as `ops.huber_loss`."""
+        for place in reversed([plugins] if isinstance(plugins, str | os.PathLike) else list(plugins)):
+            self.add_plugins(place)
+
+    def add_plugins(self, place: PathLike) -> list[str]:
+        """Puts a folder or file at the front of the search path, and returns the names of its ops.
+
+        It raises if the place is missing or is a bad file. `plugins()` says why a folder's files were skipped.
+        """
+        found = json.loads(self._native.add_plugins(place))
+        if found["skipped"] and not Path(place).is_dir():
+            raise _native.Error("{file}: {reason}".format(**found["skipped"][0]))
+        names = [name for plugin in found["plugins"] for name in plugin["ops"]]
+        self._followers.update()
+        # Unlike a reload, this may move a name on to another major version.
+        for namespace in self._namespaces:
+            for name in names:
+                if vars(namespace).pop(name, None):
+                    getattr(namespace, name)
+        return names
+
+    def plugins(self) -> dict[str, list[dict[str, Any]]]:
+        """What `opdock list --json` prints: the plugins, and each file that was skipped, with the reason."""
+        found: dict[str, list[dict[str, Any]]] = json.loads(self._native.plugins())
+        return found
+
+    def describe(self, name: str, version: str | None = None) -> dict[str, Any]:
+        """What `opdock describe --json` prints."""
+        return Schema(self._native.op(name, version or "")).facts
+
+    def op(self, name: str, version: str | None = None) -> Function:
+        """`version` is such as "1", "1.2" or "1.2.3". Without it, the function stays within the newest major version."""
+        return self._follow(Function(self._threads), name, version)
+
+    def load(self, pipeline: PathLike | Mapping[str, Any], device: str = "cpu") -> Pipeline:
+        """Plans a pipeline, from its file or its parsed JSON. On a GPU, each run copies its inputs and outputs."""
+        if isinstance(pipeline, Mapping):
+            return Pipeline(self._native.parse(json.dumps(pipeline, default=os.fspath), device))
+        return Pipeline(self._native.load(pipeline, device))
+
+    def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
+        """The listener runs on the thread that loads or reloads. Call the result to end that."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def reload(self) -> None:
+        """Looks at every plugin and pipeline file now. A bad file changes nothing, and becomes an event."""
+        self._native.reload()
+
+    def watch(self) -> None:
+        """Reloads whenever something changes, on a thread of its own. A forked child does not inherit this."""
+        _watching.add(self)
+        self._native.watch()
+
+    def unwatch(self) -> None:
+        """Ends that. A listener must not call it."""
+        if _listening.active:
+            raise _native.Error("a listener cannot stop the thread that calls it")
+        self._native.unwatch()
+        _watching.discard(self)
+
+    def _follow(self, follower: F, name: str, version: str | None) -> F:
+        return self._followers.add(follower, name, version)
+
+    def _namespace(self, find: Callable[[str], F]) -> Namespace[F]:
+        namespace = Namespace(find, lambda: [name for each in self.plugins()["plugins"] for name in each["ops"]])
+        self._namespaces.append(namespace)
+        return namespace
+
+    def _announce(self, event: Event) -> None:
+        outer, _listening.active = _listening.active, True
+        try:
+            if event.kind in ("loaded", "removed"):
+                self._followers.update()
+            for listener in self._listeners.copy():
+                listener(event)
+        finally:
+            _listening.active = outer
+
+
+class _Listening(threading.local):
+    active = False
+
+
+_listening = _Listening()
+_watching: set[Host] = set()
+
+
+# A watching thread must hold no lock when the process forks, and call no Python once the interpreter is ending.
+def _pause_watching() -> None:
+    for host in () if _listening.active else _watching.copy():
+        host._native.unwatch()
+
+
+def _resume_watching() -> None:
+    for host in _watching.copy():
+        host._native.watch()
+
+
+os.register_at_fork(before=_pause_watching, after_in_parent=_resume_watching, after_in_child=_watching.clear)
+atexit.register(_pause_watching)

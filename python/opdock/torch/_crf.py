@@ -1,0 +1,139 @@
+"""A linear-chain CRF with the interface of pytorch-crf's."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from opdock.torch._late_errors import check_errors
+from opdock.torch._operator import ops
+
+_REDUCTIONS = ("none", "sum", "mean", "token_mean")
+
+
+class CRF(nn.Module):
+    """A conditional random field, and a drop-in for `torchcrf.CRF`.
+
+    Emissions are [steps, batch, tags], or [batch, steps, tags] with `batch_first`. Tags and masks have their first two
+    axes. A step whose mask is off is left out, wherever it is, and its neighbours join.
+
+    Args:
+        num_tags: The number of tags.
+        batch_first: Whether the batch is the first axis.
+        constraints: What is allowed, as `tag_constraints` gives it. It is no part of the state dict.
+        ignore_index: A step with this tag is left out too.
+        unknown_index: A step with this tag stays, and the likelihood sums over the tags that it could have.
+    """
+
+    constraints: Tensor | None
+
+    def __init__(
+        self,
+        num_tags: int,
+        batch_first: bool = False,
+        *,
+        constraints: Tensor | None = None,
+        ignore_index: int = -100,
+        unknown_index: int | None = None,
+    ) -> None:
+        if num_tags <= 0:
+            raise ValueError(f"invalid number of tags: {num_tags}")
+        if constraints is not None and (constraints.dtype, constraints.shape) != (torch.bool, (num_tags + 2, num_tags)):
+            raise ValueError(f"constraints must be bool {[num_tags + 2, num_tags]}, as tag_constraints gives them")
+        super().__init__()
+        self.num_tags = num_tags
+        self.batch_first = batch_first
+        self.ignore_index = ignore_index
+        self.unknown_index = unknown_index
+        self.start_transitions = nn.Parameter(torch.empty(num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(num_tags))
+        self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
+        self.register_buffer("constraints", constraints, persistent=False)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for parameter in (self.start_transitions, self.end_transitions, self.transitions):
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(num_tags={self.num_tags})"
+
+    def forward(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum") -> Tensor:
+        """The log-likelihood of the tags, so a loss is its negative. It is [batch] if `reduction` is "none".
+
+        The other reductions are "sum", "mean" over sequences, and "token_mean" over the steps that count.
+        """
+        self._check(emissions, tags=tags, mask=mask)
+        if reduction not in _REDUCTIONS:
+            raise ValueError(f"invalid reduction: {reduction}; the choices are {', '.join(_REDUCTIONS)}")
+        scores, transition, live = self._batch(emissions, mask)
+        labels = self._swap_axes(tags if tags.dtype == torch.int32 else tags.long())
+        loss: Tensor = ops.linear_chain_crf(
+            scores,
+            transition,
+            labels,
+            Mask=live,
+            ignore_index=self.ignore_index,
+            unknown_index=self.unknown_index,
+            reduction=reduction,
+        )
+        return -loss.squeeze(1) if reduction == "none" else -loss
+
+    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+        """For each sequence, the best tags of the steps that are on. With no legal path, they are -1."""
+        paths = self._swap_axes(self.viterbi(emissions, mask)[0]).cpu()
+        if emissions.is_cuda:
+            check_errors()
+        if mask is None:
+            return paths.tolist()
+        live = self._swap_axes(mask).bool().cpu()
+        return [path.tolist() for path in paths[live].split(live.sum(1).tolist())]
+
+    @torch.no_grad()
+    def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The best tags, shaped as a mask and -1 where that is off, and their scores [batch]. It never waits for a GPU."""
+        self._check(emissions, mask=mask)
+        scores, transition, live = self._batch(emissions, mask)
+        paths, totals = ops.crf_decoding(scores, transition, Mask=live)
+        return self._swap_axes(paths), totals.squeeze(1)
+
+    @torch.no_grad()
+    def nbest(self, emissions: Tensor, n: int, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The n best paths along a new first axis, and their scores [batch, n]. Missing paths are -1 and -inf."""
+        self._check(emissions, mask=mask)
+        scores, transition, live = self._batch(emissions, mask)
+        paths, totals = ops.crf_nbest(scores, transition, Mask=live, n=n)
+        return paths if self.batch_first else paths.transpose(1, 2), totals
+
+    @torch.no_grad()
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each tag's probability at each step, shaped as the emissions and 0 where the mask is off. It has no gradient."""
+        self._check(emissions, mask=mask)
+        scores, transition, live = self._batch(emissions, mask)
+        return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))
+
+    def _swap_axes(self, tensor: Tensor) -> Tensor:
+        """Between this module's order and the op's, which has the batch first."""
+        return tensor if self.batch_first else tensor.transpose(0, 1)
+
+    def _batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+        transition = torch.cat([self.start_transitions[None], self.end_transitions[None], self.transitions])
+        if self.constraints is not None:
+            transition = torch.where(self.constraints, transition, -math.inf)
+        if torch.float64 in (emissions.dtype, transition.dtype):
+            emissions, transition = emissions.double(), transition.double()
+        return self._swap_axes(emissions), transition, None if mask is None else self._swap_axes(mask.bool())
+
+    def _check(self, emissions: Tensor, **per_step: Tensor | None) -> None:
+        """Callers match on pytorch-crf's wording of these errors."""
+        if emissions.dim() != 3:
+            raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
+        if emissions.shape[2] != self.num_tags:
+            raise ValueError(f"expected last dimension of emissions is {self.num_tags}, got {emissions.shape[2]}")
+        for name, tensor in per_step.items():
+            if tensor is not None and tensor.shape != emissions.shape[:2]:
+                shapes = f"{tuple(emissions.shape[:2])} and {tuple(tensor.shape)}"
+                raise ValueError(f"the first two dimensions of emissions and {name} must match, got {shapes}")
+        tags = per_step.get("tags")
+        if tags is not None and tags.is_floating_point():
+            raise ValueError(f"tags must be integers, got {tags.dtype}")

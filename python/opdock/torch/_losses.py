@@ -1,0 +1,70 @@
+"""The other losses, with PyTorch's order of arguments and its default reduction. Nothing broadcasts."""
+
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from opdock.torch._operator import ops
+
+
+def _matching(target: Tensor, scores: Tensor) -> Tensor:
+    """Targets often come as integers or booleans, or in another precision."""
+    if scores.dtype == torch.float64:
+        return target.double()
+    return target if target.dtype in (torch.float16, torch.bfloat16) else target.float()
+
+
+def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    """As `torch.nn.functional.huber_loss`."""
+    return cast(Tensor, ops.huber_loss(input, _matching(target, input), delta=delta, reduction=reduction))
+
+
+def log_loss(input: Tensor, target: Tensor, reduction: str = "mean", epsilon: float = 1e-4) -> Tensor:
+    """The binary cross entropy of probabilities, with `epsilon` added inside each logarithm."""
+    return cast(Tensor, ops.log_loss(input, _matching(target, input), epsilon=epsilon, reduction=reduction))
+
+
+def log_loss_with_logits(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """As `binary_cross_entropy_with_logits`, and right for infinite logits too."""
+    return cast(Tensor, ops.log_loss_with_logits(input, _matching(target, input), reduction=reduction))
+
+
+def rank_loss(input1: Tensor, input2: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """RankNet's loss on pairs. `target` is 1 where the first should rank higher, 0 for the second, and 0.5 for a tie."""
+    return cast(Tensor, ops.rank_loss(_matching(target, input1), input1, input2, reduction=reduction))
+
+
+def query_rank_loss(
+    input: Tensor, target: Tensor, offsets: Tensor, reduction: str = "mean", weighting: str = "none"
+) -> Tensor:
+    """RankNet over each query's pairs, or LambdaRank if `weighting` is "ndcg". Unreduced, it is [queries].
+
+    `input` holds scores and `target` relevances. Query q has the rows from offsets[q] up to offsets[q + 1].
+    """
+    loss: Tensor = ops.query_rank_loss(
+        input, _matching(target, input), offsets, weighting=weighting, reduction=reduction
+    )
+    return loss.squeeze(1) if reduction == "none" else loss
+
+
+def label_smooth(input: Tensor, epsilon: float = 0.0, prior: Tensor | None = None) -> Tensor:
+    """Mixes distributions over the last axis with a prior, which is uniform by default."""
+    prior = None if prior is None else _matching(prior, input)
+    return cast(Tensor, ops.label_smooth(input, prior, epsilon=epsilon))
+
+
+def label_smooth_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+    prior: Tensor | None = None,
+) -> Tensor:
+    """As `cross_entropy` with integer targets, but the classes are always the LAST axis. It stores no softmax."""
+    prior = None if prior is None else _matching(prior, input)
+    loss: Tensor = ops.label_smooth_cross_entropy(
+        input, target, prior, epsilon=label_smoothing, ignore_index=ignore_index, reduction=reduction
+    )
+    return loss

@@ -1,0 +1,56 @@
+"""Any plugin's ops, as functions of tensors."""
+
+from typing import Any
+
+from torch import Tensor
+
+import opdock
+from opdock import _native
+from opdock.torch._custom_op import custom_op_for
+
+
+class Operator:
+    """An op, as a differentiable function of tensors. It follows its host's reloads."""
+
+    __name__: str
+    version: str
+
+    def switch_to(self, op: _native.Op) -> None:
+        self._current = custom_op_for(op)
+        self._current.schema.document(self)
+
+    def __call__(self, *inputs: Tensor | None, **named: Any) -> Any:
+        current = self._current
+        arguments, results = current.arguments(*inputs, **named)
+        outputs = current.overload(*arguments)
+        if isinstance(outputs, Tensor):
+            return outputs
+        return outputs[results[0]] if len(results) == 1 else tuple([outputs[index] for index in results])
+
+    def custom_op(self, *inputs: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:
+        """The custom op that this call would run, and its arguments, as `torch.library.opcheck` takes them."""
+        current = self._current
+        return current.overload, current.arguments(*inputs, **named)[0]
+
+    def __repr__(self) -> str:
+        return f"<opdock.torch op {self.__name__} {self.version}>"
+
+
+def op(name: str, version: str | None = None, host: opdock.Host = opdock.default_host) -> Operator:
+    """`version` is such as "1", "1.2" or "1.2.3". Without it, the function stays within the newest major version."""
+    return host._follow(Operator(), name, version)
+
+
+ops = opdock.default_host._namespace(op)
+"""Each op of `opdock.default_host`, such as `ops.huber_loss`."""
+
+
+def _find_all(event: opdock.Event | None = None) -> None:
+    """torch.compile cannot trace the first lookup of an op, so none is left for later."""
+    if event is None or event.kind == "loaded":
+        for name in dir(ops):
+            getattr(ops, name, None)
+
+
+_find_all()
+opdock.subscribe(_find_all)
