@@ -41,7 +41,7 @@ configure:
 races: configure
 	cmake --preset tsan
 	cmake --build --preset tsan --target core_test pipeline_test swap_test
-	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex plugins
+	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex 'plugins|train'
 
 lint: configure package
 	@tools/install-packages tools/lint-packages.txt

@@ -21,7 +21,7 @@ if(OPDOCK_HAS_CUDA)
   install(FILES $<TARGET_FILE:CUDA::cudart_static> DESTINATION ${home})
   target_link_libraries(opdock_host INTERFACE $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${home}/libcudart_static.a> $<INSTALL_INTERFACE:rt>)
 endif()
-install(TARGETS opdock_plugin_api opdock_host opdock_formats opdock_serve opdock_testing
+install(TARGETS opdock_plugin_api opdock_host opdock_formats opdock_model opdock_serve opdock_testing
   EXPORT opdock DESTINATION lib INCLUDES DESTINATION include)
 install(EXPORT opdock NAMESPACE opdock:: FILE opdockTargets.cmake DESTINATION ${package})
 

@@ -4,6 +4,8 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tsl-robin-map REQUIRED)
+find_library(OPDOCK_LIBCSV csv REQUIRED DOC "From libcsv-dev")
 
 # What the host's own sources need, and its users do not.
 add_library(opdock_internals INTERFACE)
@@ -41,8 +43,14 @@ endif()
 opdock_host_library(formats formats)
 target_link_libraries(opdock_formats PUBLIC opdock::host)
 
+opdock_host_library(model model)
+target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:tsl::robin_map>)
+
+opdock_host_library(train data train)
+target_link_libraries(opdock_train PUBLIC opdock::model PRIVATE ${OPDOCK_LIBCSV})
+
 opdock_host_library(serve serve)
-target_link_libraries(opdock_serve PUBLIC opdock::formats)
+target_link_libraries(opdock_serve PUBLIC opdock::formats PRIVATE opdock::model)
 target_compile_definitions(opdock_serve PRIVATE BOOST_ASIO_DISABLE_CO_AWAIT)
 
 opdock_host_library(testing testing check)
@@ -51,7 +59,7 @@ target_link_libraries(opdock_testing PUBLIC opdock::host)
 # Object libraries, so that the CUDA harness can link the same programs with its own backend.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_library(opdock_cli OBJECT ${cli_sources})
-target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing PRIVATE opdock_internals CLI11::CLI11)
+target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing opdock::train PRIVATE opdock_internals CLI11::CLI11)
 add_library(opdock_helper_main OBJECT helper/main.cpp)
 target_link_libraries(opdock_helper_main PUBLIC opdock::testing PRIVATE opdock_internals)
 

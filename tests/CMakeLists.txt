@@ -10,7 +10,7 @@ target_link_libraries(test_support PUBLIC opdock::formats opdock::testing opdock
 add_dependencies(test_support opdock_product test_plugins)
 
 # The host's tests lie beside what they test. Each folder's are one program.
-foreach(part core plugins pipeline)
+foreach(part core plugins pipeline train)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/host/${part}/*_test.cpp)
   add_library(${part}_test_objects OBJECT ${sources})
   target_link_libraries(${part}_test_objects PUBLIC test_support)
@@ -19,6 +19,8 @@ foreach(part core plugins pipeline)
   add_test(NAME host.${part} COMMAND ${part}_test)
   set_tests_properties(host.${part} PROPERTIES LABELS host)
 endforeach()
+
+target_link_libraries(train_test_objects PUBLIC opdock::train)
 
 add_executable(abi_test abi/abi_test.cpp)
 target_link_libraries(abi_test PRIVATE test_support)

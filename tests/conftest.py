@@ -27,7 +27,7 @@ def opdock(*words, **options):
     return call(PROGRAM, *words, **options)
 
 
-def scale_build(name):
+def stretch_build(name):
     return BUILD / "test_plugins" / f"{name}.so"
 
 

@@ -2,7 +2,7 @@ import json
 import platform
 
 import pytest
-from conftest import BUILD, PLUGINS, opdock, scale_build, unsanitized
+from conftest import BUILD, PLUGINS, opdock, stretch_build, unsanitized
 
 # A sanitizer's runtime is a library that no shipped plugin may need.
 pytestmark = unsanitized
@@ -39,51 +39,51 @@ def test_what_cannot_be_checked_is_skipped():
         ("never_unloads", "unloading", "remove any -z nodelete"),
         ("crash_loading", "loading and consistent tables", "it crashed (Aborted) while loading"),
         ("unknown_gradient", "loading and consistent tables", 'its gradient op "nowhere" is not in the plugin'),
-        ("no_examples", "complete tables", "scale_grad has no worked example with expected outputs; add one"),
-        ("undocumented", "documentation", "write a doc for the plugin scale, scale, scale.X"),
-        ("wrong_answer", "scale: examples", "Out[0] is 3, not 2; mend the kernel, or the example"),
+        ("no_examples", "complete tables", "stretch_grad has no worked example with expected outputs; add one"),
+        ("undocumented", "documentation", "write a doc for the plugin stretch, stretch, stretch.X"),
+        ("wrong_answer", "stretch: examples", "Out[0] is 3, not 2; mend the kernel, or the example"),
         (
             "crash_in_kernel",
-            "scale_grad: examples",
+            "stretch_grad: examples",
             "it crashed (Segmentation fault) while running them on cpu float32",
         ),
-        ("constant_shape", "scale: shape inference", "give each output's as an axis of an input"),
-        ("wrong_gradient", "scale: gradients", "but finite differences give"),
+        ("constant_shape", "stretch: shape inference", "give each output's as an axis of an input"),
+        ("wrong_gradient", "stretch: gradients", "but finite differences give"),
         (
             "depends_on_threads",
-            "scale: equal bits",
+            "stretch: equal bits",
             "as with one thread; keep no state, cut the work by its size alone",
         ),
-        ("not_reentrant", "scale: concurrent calls", "must be re-entrant"),
-        ("reads_past_end", "scale: memory", "it reaches past the end of X, which has 68 bytes"),
-        ("reads_before_start", "scale: memory", "it reaches before the start of X"),
-        ("reads_when_empty", "scale: memory", "past the end of X, which has 0 bytes"),
-        ("overruns_workspace", "scale: memory", "it writes outside the workspace"),
-        ("reads_junk", "scale: memory", "it reads what it has not written"),
-        ("changes_input", "scale: memory", "it writes to its input X; inputs are read only"),
-        ("leaves_unwritten", "scale: memory", "it leaves Out[6] unwritten"),
-        ("needs_alignment", "scale: memory", "crashed (Aborted) while running on random inputs of size 3"),
+        ("not_reentrant", "stretch: concurrent calls", "must be re-entrant"),
+        ("reads_past_end", "stretch: memory", "it reaches past the end of X, which has 68 bytes"),
+        ("reads_before_start", "stretch: memory", "it reaches before the start of X"),
+        ("reads_when_empty", "stretch: memory", "past the end of X, which has 0 bytes"),
+        ("overruns_workspace", "stretch: memory", "it writes outside the workspace"),
+        ("reads_junk", "stretch: memory", "it reads what it has not written"),
+        ("changes_input", "stretch: memory", "it writes to its input X; inputs are read only"),
+        ("leaves_unwritten", "stretch: memory", "it leaves Out[6] unwritten"),
+        ("needs_alignment", "stretch: memory", "crashed (Aborted) while running on random inputs of size 3"),
         pytest.param(
             "kernels_disagree",
-            "scale: kernels agree",
+            "stretch: kernels agree",
             "on cpu avx2 float32, Out[0] is",
             marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs AVX2"),
         ),
     ],
 )
 def test_each_check_fails_its_faulty_plugin(plugin, name, advice):
-    verdict = check(scale_build(plugin), status=1)[name]
+    verdict = check(stretch_build(plugin), status=1)[name]
     assert verdict.startswith("failed") and advice in verdict
 
 
 def test_the_plugin_that_those_are_made_from_passes():
-    assert "0 failed" in opdock("check", scale_build("v1_0_times_2")).stdout
+    assert "0 failed" in opdock("check", stretch_build("v1_0_times_2")).stdout
 
 
 def test_a_hang_is_a_finding_and_the_later_checks_still_run():
-    findings = check(scale_build("hang_in_kernel"), "--timeout", "1", status=1)
-    assert "it hung" in findings["scale: examples"]
-    assert findings["scale: shape inference"].startswith("passed") and findings["unloading"].startswith("passed")
+    findings = check(stretch_build("hang_in_kernel"), "--timeout", "1", status=1)
+    assert "it hung" in findings["stretch: examples"]
+    assert findings["stretch: shape inference"].startswith("passed") and findings["unloading"].startswith("passed")
 
 
 @pytest.mark.parametrize(
@@ -93,20 +93,20 @@ def test_a_hang_is_a_finding_and_the_later_checks_still_run():
             "v1_0_times_2",
             "v1_0_times_2",
             0,
-            {"scale: results": "passed: the same bits", "scale: speed": "times as fast"},
+            {"stretch: results": "passed: the same bits", "stretch: speed": "times as fast"},
         ),
         (
             "v1_1_times_3",
             "v1_0_times_2",
             0,
-            {"version number": "1.1.0 may replace 1.0.0", "scale: results": "Out[0] is 3, not 2"},
+            {"version number": "1.1.0 may replace 1.0.0", "stretch: results": "Out[0] is 3, not 2"},
         ),
         ("v1_0_times_2", "v1_1_times_3", 1, {"version number": "make it 1.1.1"}),
         (
             "renamed_port",
             "v1_0_times_2",
             1,
-            {"schema changes": "scale.X is gone; scale.Input is now required", "version number": "make it 2.0.0"},
+            {"schema changes": "stretch.X is gone; stretch.Input is now required", "version number": "make it 2.0.0"},
         ),
         (
             "v2_0_renamed_port",
@@ -119,7 +119,7 @@ def test_a_hang_is_a_finding_and_the_later_checks_still_run():
     ],
 )
 def test_against_an_earlier_version(new, old, status, expected):
-    findings = check(scale_build(new), "--against", scale_build(old), status=status)
+    findings = check(stretch_build(new), "--against", stretch_build(old), status=status)
     for name, text in expected.items():
         assert text in findings[name]
 

@@ -8,45 +8,45 @@ import time
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from conftest import CONFIGS, opdock, scale_build, write_json
+from conftest import CONFIGS, opdock, stretch_build, write_json
 from prometheus_client.parser import text_string_to_metric_families
 from safetensors.numpy import load_file, save_file
 from serving import Server
 from tritonclient.utils import np_to_triton_dtype
 
 X = {"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [1, 2, 3, 4]}
-INFER = "/v2/models/scale/infer"
+INFER = "/v2/models/stretch/infer"
 
 
-def scale_pipeline(**attrs):
+def stretch_pipeline(**attrs):
     return {
         "format": 1,
         "plugins": ["plugins"],
         "inputs": {"x": {"dtype": "float32", "shape": ["N", "M"]}},
-        "nodes": [{"op": "scale", "attrs": attrs, "inputs": {"X": "x"}, "outputs": {"Out": "y"}}],
+        "nodes": [{"op": "stretch", "attrs": attrs, "inputs": {"X": "x"}, "outputs": {"Out": "y"}}],
         "outputs": ["y"],
     }
 
 
-class ScaleServer(Server):
+class StretchServer(Server):
     def __init__(self, folder, words):
-        self.plugin = folder / "plugins" / "scale.so"
+        self.plugin = folder / "plugins" / "stretch.so"
         self.plugin.parent.mkdir(0o755)
-        shutil.copy(scale_build("v1_0_times_2"), self.plugin)
-        quick = write_json(folder / "scale.json", scale_pipeline())
-        slow = write_json(folder / 'very "slow".json', scale_pipeline(pause_ms=700))
+        shutil.copy(stretch_build("v1_0_times_2"), self.plugin)
+        quick = write_json(folder / "stretch.json", stretch_pipeline())
+        slow = write_json(folder / 'very "slow".json', stretch_pipeline(pause_ms=700))
         super().__init__(folder, [quick, slow, CONFIGS / "linear_chain_crf.json", *words])
 
     def answer(self):
         status, reply = self.ask(INFER, {"inputs": [X]})
         assert status == 200
-        return reply["outputs"][0]["data"][0], reply["parameters"]["version:scale"]
+        return reply["outputs"][0]["data"][0], reply["parameters"]["version:stretch"]
 
 
 @pytest.fixture
 def start(tmp_path):
     with contextlib.ExitStack() as stack:
-        yield lambda *words: stack.enter_context(ScaleServer(tmp_path, words))
+        yield lambda *words: stack.enter_context(StretchServer(tmp_path, words))
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_tritonclient_gets_what_run_gives(server, tmp_path, binary):
 
 def test_data_comes_flat_or_nested_and_goes_back_flat(server):
     for data in ([1, 2, "NaN", "-Infinity"], [[1, 2], ["NaN", "-Infinity"]]):
-        status, reply = server.ask("/v2/models/scale/versions/1/infer", {"inputs": [X | {"data": data}]})
+        status, reply = server.ask("/v2/models/stretch/versions/1/infer", {"inputs": [X | {"data": data}]})
         assert (status, reply["outputs"]) == (
             200,
             [{"name": "y", "datatype": "FP32", "shape": [2, 2], "data": [2, 4, "NaN", "-Infinity"]}],
@@ -100,23 +100,25 @@ def test_data_comes_flat_or_nested_and_goes_back_flat(server):
 
 def test_swaps_and_rejections_show_in_replies_logs_plugins_and_metrics(server, tmp_path):
     assert server.answer() == (2, "1.0.0")
-    shutil.copy(scale_build("v1_1_times_3"), server.plugin)
+    shutil.copy(stretch_build("v1_1_times_3"), server.plugin)
     server.logged("unloaded")
     assert server.answer() == (3, "1.1.0")
-    shutil.copy(scale_build("renamed_port"), server.plugin)
+    shutil.copy(stretch_build("renamed_port"), server.plugin)
     assert "it has no input" in server.logged("rejected")
     assert server.answer() == (3, "1.1.0")
 
     listing = server.ask("/plugins")[1]
-    scale = next(plugin for plugin in listing["plugins"] if plugin["name"] == "scale")
-    assert (scale["file"], scale["version"]) == ("scale.so", "1.1.0")
-    assert scale["last_rejection"].startswith("it does not fit scale.json") and str(tmp_path) not in json.dumps(listing)
+    stretch = next(plugin for plugin in listing["plugins"] if plugin["name"] == "stretch")
+    assert (stretch["file"], stretch["version"]) == ("stretch.so", "1.1.0")
+    assert stretch["last_rejection"].startswith("it does not fit stretch.json") and str(tmp_path) not in json.dumps(
+        listing
+    )
 
     families = text_string_to_metric_families(server.ask("/metrics")[1])
     samples = {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
     assert (
-        samples["opdock_requests_total", "scale", "200"]
-        == samples["opdock_request_duration_seconds_bucket", "scale", "+Inf"]
+        samples["opdock_requests_total", "stretch", "200"]
+        == samples["opdock_request_duration_seconds_bucket", "stretch", "+Inf"]
         == 3
     )
     assert samples["opdock_requests_total", 'very "slow"', "200"] == 0
@@ -129,7 +131,7 @@ def test_bad_requests_get_a_4xx_that_says_why(server):
         (INFER, "{", {}, 400, "not valid JSON"),
         (INFER, "[" * 100_000, {}, 400, "nests deeper"),
         (INFER, {}, {}, 400, 'the key "inputs" is missing'),
-        (INFER, {"inputs": []}, {}, 400, "scale.json: inputs.x: no data"),
+        (INFER, {"inputs": []}, {}, 400, "stretch.json: inputs.x: no data"),
         (INFER, {"inputs": [X, X]}, {}, 400, "given twice"),
         (INFER, {"inputs": [X | {"datatype": "FP64"}]}, {}, 400, "declared as float32"),
         (INFER, {"inputs": [X | {"datatype": "BYTES"}]}, {}, 400, "inputs[0].datatype"),
@@ -141,12 +143,12 @@ def test_bad_requests_get_a_4xx_that_says_why(server):
         (INFER, {"inputs": [X]}, {"Inference-Header-Content-Length": "9999"}, 400, "but the body has"),
         (INFER, {"inputs": [X]}, {"Content-Encoding": "gzip"}, 415, "compressed"),
         (INFER, None, {}, 405, "POST"),
-        ("/v2/models/scael/infer", {}, {}, 404, 'did you mean "scale"'),
-        ("/v2/repository/models/scale/load", {}, {}, 404, "no such route"),
+        ("/v2/models/strecth/infer", {}, {}, 404, 'did you mean "stretch"'),
+        ("/v2/repository/models/stretch/load", {}, {}, 404, "no such route"),
         ("/v2", None, {"Cookie": "x" * 20_000}, 431, "16 KiB"),
     ]:
         got, reply = server.ask(path, body, headers)
-        assert got == status and message in reply["error"] and "/scale.json" not in reply["error"], reply
+        assert got == status and message in reply["error"] and "/stretch.json" not in reply["error"], reply
     assert server.connect(b"\x00\x01 nonsense\r\n\r\n").recv(100).startswith(b"HTTP/1.1 400")
     assert server.answer()[0] == 2
 

@@ -4,6 +4,8 @@
 #include <opdock/host.h>
 #include <opdock/serve.h>
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,12 +19,24 @@ struct RunArguments {
   std::string device = "cpu";
 };
 
+struct ModelArguments {
+  std::string model;  ///< For training, its config.
+  std::map<std::string, std::filesystem::path> splits;
+  std::string file;
+  std::string output;
+  std::string encoding = "UTF-8";
+  std::optional<uint64_t> seed;
+  bool with_probabilities = false;
+};
+
 void list(const HostOptions& options, bool json);
 void describe(const HostOptions& options, const std::string& op, const std::string& version, bool json);
 void run(const HostOptions& options, const RunArguments& arguments);
 void bench(const HostOptions& options, const RunArguments& arguments, double seconds, bool json);
 void serve(const HostOptions& options, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& serving,
            bool watch);
+void train(const HostOptions& options, const ModelArguments& arguments, bool json);
+void predict(const HostOptions& options, const ModelArguments& arguments, bool json);
 void new_plugin(const std::string& name);
 /// Returns whether nothing failed.
 bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json);

@@ -40,6 +40,8 @@ class CommandLine {
     add_serve();
     add_new();
     add_check();
+    add_train();
+    add_predict();
   }
 
   int run(int count, char** words) {
@@ -72,6 +74,16 @@ class CommandLine {
     command.add_option("--device", run_.device, "cpu (the default), cuda or cuda:N")
         ->type_name("DEVICE")
         ->check(why_no_device);
+    add_threads_option(command);
+  }
+
+  void add_model_options(CLI::App& command) {
+    command.add_option("--encoding", model_.encoding, "Of the data, such as latin1 or utf-16")->capture_default_str();
+    add_plugin_options(command);
+    add_threads_option(command);
+  }
+
+  void add_threads_option(CLI::App& command) {
     command.add_option("--threads", host_.threads, "CPU threads; by default, one for each core")
         ->check(CLI::Range(1, kMostThreads));
   }
@@ -126,7 +138,7 @@ class CommandLine {
   }
 
   void add_serve() {
-    CLI::App& command = add_command("serve", "Serve pipelines over HTTP, and hot-load their plugins",
+    CLI::App& command = add_command("serve", "Serve pipelines and models over HTTP, and hot-load their plugins",
                                     "opdock serve tagger.json ranker.json --plugins my_plugins --port 8000", [this] {
                                       serving_.device = Device::named(run_.device);
                                       serving_.stop_on_signals = true;
@@ -134,7 +146,9 @@ class CommandLine {
                                     });
     const auto in_bytes = CLI::AsSizeValue(/*kb_is_1000=*/false).description("");
     const auto some = CLI::Range(1, 1 << 20).description("");
-    command.add_option("pipelines", pipelines_, "A model's name is its file's stem")->type_name("FILE")->required();
+    command.add_option("pipelines", pipelines_, "Pipelines, and .safetensors models; each is named by its stem")
+        ->type_name("FILE")
+        ->required();
     command.add_option("--port", serving_.port, "0 takes any that is free")
         ->capture_default_str()
         ->check(CLI::Range(0, 65535));
@@ -183,9 +197,54 @@ class CommandLine {
     add_json_flag(command);
   }
 
+  void take_splits(const std::vector<std::string>& given) {
+    for (const std::string& text : given) {
+      const std::string split = text.substr(0, text.find('='));
+      if (!model_.splits.emplace(split, text.substr(split.size() + 1)).second)
+        throw CLI::ValidationError("--data", "the split " + split + " is given twice");
+    }
+    if (!model_.splits.contains("train")) throw CLI::ValidationError("--data", "one of them must be train=FILE");
+  }
+
+  void add_train() {
+    CLI::App& command =
+        add_command("train", "Train a model from data files",
+                    "opdock train tagger.json --data train=a.conll --data test=b.conll --output tagger.safetensors",
+                    [this] { train(host_, model_, json_); });
+    command.add_option("pipeline", model_.model, "A pipeline's JSON file, with a \"train\" key")
+        ->type_name("FILE")
+        ->required();
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--data", [this](const auto& given) { take_splits(given); },
+            "It learns from train, stops early by dev, and scores every split; may be repeated")
+        ->type_name("SPLIT=FILE")
+        ->check(why_no_named_file)
+        ->required();
+    command.add_option("--output", model_.output, "The .safetensors file to write")->type_name("MODEL")->required();
+    command.add_option("--seed", model_.seed, "In place of the optimiser's own");
+    add_model_options(command);
+    add_json_flag(command);
+  }
+
+  void add_predict() {
+    CLI::App& command = add_command("predict", "Print a data file with a model's predictions added, and score it",
+                                    "opdock predict tagger.safetensors new.conll --probability --output tagged.conll",
+                                    [this] { predict(host_, model_, json_); });
+    command.add_option("model", model_.model, "From opdock train")->type_name("MODEL")->required();
+    command.add_option("file", model_.file, "In the format that the model was trained on")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("--output", model_.output, "Write the predictions there")->type_name("FILE");
+    command.add_flag("--probability", model_.with_probabilities, "Add each predicted class's or tag's probability");
+    command.add_flag("--json", json_, "Print the score as JSON, in place of the predictions");
+    add_model_options(command);
+  }
+
   CLI::App app_{"Runs machine-learning operators from plugins.", "opdock"};
   HostOptions host_;
   RunArguments run_;
+  ModelArguments model_;
   std::string name_;
   std::string version_;
   ServeOptions serving_;

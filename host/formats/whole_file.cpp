@@ -33,6 +33,17 @@ void replace(const fs::path& target, const fs::file_status& earlier, const std::
 
 }  // namespace
 
+void require_writable(const fs::path& path, const std::vector<fs::path>& sources) {
+  std::error_code missing;
+  for (const fs::path& source : sources) {
+    if (fs::equivalent(path, source, missing))
+      fail("{}: it is an input too, and would be lost; name another output", path.string());
+  }
+  if (fs::is_directory(path, missing)) fail("{}: cannot write it: {}", path.string(), system_message(EISDIR));
+  const fs::path place = fs::exists(path, missing) ? path : path.parent_path() / ".";
+  if (access(place.c_str(), W_OK) != 0) fail("{}: cannot write it: {}", path.string(), system_message());
+}
+
 void write_whole_file(const fs::path& path, const std::function<void(const File&)>& write) {
   within(path.string(), [&] {
     std::error_code missing;

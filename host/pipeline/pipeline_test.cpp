@@ -119,14 +119,14 @@ TEST(Pipeline, BuffersAreReusedOnceTheirValuesAreDead) {
 }
 
 TEST(Pipeline, AnAccumulatingOutputStartsEachRunAtZero) {
-  Session session(Host({.plugins = {test_plugin("accumulating")}}).parse(scale_pipeline()));
+  Session session(Host({.plugins = {test_plugin("accumulating")}}).parse(stretch_pipeline()));
   session.set_input("x", Tensor::of<float>({1}, {4}));
   for (int run = 0; run < 2; ++run) EXPECT_THAT(session.run().at("y").to_doubles(), ElementsAre(8));
 }
 
 TEST(Pipeline, AnOutputCanBeAddedToTheCallersSums) {
   for (const char* plugin : {"accumulating", "v1_0_times_2"}) {
-    Session session(Host({.plugins = {test_plugin(plugin)}}).parse(scale_pipeline()));
+    Session session(Host({.plugins = {test_plugin(plugin)}}).parse(stretch_pipeline()));
     const Tensor sums = Tensor::of<float>({1}, {100});
     session.accumulate("y", sums);
     session.set_input("x", Tensor::of<float>({1}, {4}));

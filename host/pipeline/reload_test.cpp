@@ -29,18 +29,18 @@ bool soon(const Condition& condition) {
   return false;
 }
 
-// A host that serves plugins/scale.so, which doubles, through p.json.
+// A host that serves plugins/stretch.so, which doubles, through p.json.
 class Reload : public ::testing::Test {
  protected:
   void SetUp() override { start({}); }
 
   void start(HostOptions options) {
-    folder.install("v1_0_times_2", "plugins/scale.so");
+    folder.install("v1_0_times_2", "plugins/stretch.so");
     options.home = folder.path();  // So its plugins/ is the only place that is searched.
     options.helper = fs::path(OPDOCK_HOME) / "libexec/opdock-helper";
     pipeline.reset();
     host.emplace(options);
-    pipeline = host->load(folder.write("p.json", scale_pipeline()));
+    pipeline = host->load(folder.write("p.json", stretch_pipeline()));
     subscription = host->subscribe([this](const Event& event) {
       const std::lock_guard lock(mutex_);
       events_.push_back(std::string(name_of(event.kind)) + " " + event.file.filename().string() + ": " + event.message);
@@ -53,7 +53,7 @@ class Reload : public ::testing::Test {
     const std::lock_guard lock(mutex_);
     return std::exchange(events_, {});
   }
-  std::vector<std::string> reload_with(const std::string& plugin, const std::string& name = "scale.so") {
+  std::vector<std::string> reload_with(const std::string& plugin, const std::string& name = "stretch.so") {
     folder.install(plugin, "plugins/" + name);
     host->reload();
     return take_events();
@@ -63,7 +63,7 @@ class Reload : public ::testing::Test {
   }
 
   ScratchFolder folder;
-  const fs::path file = folder.path() / "plugins/scale.so";
+  const fs::path file = folder.path() / "plugins/stretch.so";
   std::optional<Host> host;
   std::optional<Pipeline> pipeline;
   std::shared_ptr<void> subscription;
@@ -78,9 +78,9 @@ TEST_F(Reload, TheSamePathGivesNewCodeAndTheOldIsUnmapped) {
   idle.set_input("x", Tensor::of<float>({1}, {1}));
   idle.run();
   EXPECT_THAT(reload_with("v1_1_times_3"),
-              ElementsAre("loaded scale.so: scale 1.1.0", StartsWith("swapped p.json: scale 1.0.0 to 1.1.0 in "),
-                          "unloaded scale.so: scale 1.0.0"));
-  EXPECT_EQ(mapped_copies("scale.so"), 1);
+              ElementsAre("loaded stretch.so: stretch 1.1.0", StartsWith("swapped p.json: stretch 1.0.0 to 1.1.0 in "),
+                          "unloaded stretch.so: stretch 1.0.0"));
+  EXPECT_EQ(mapped_copies("stretch.so"), 1);
   EXPECT_EQ(idle.info()->nodes[0].version.text(), "1.0.0");
   EXPECT_THAT(idle.run().at("y").to_doubles(), ElementsAre(3));
   EXPECT_EQ(idle.info()->nodes[0].version.text(), "1.1.0");
@@ -93,29 +93,29 @@ TEST_F(Reload, ARebuiltFileReplacesItsVersionButATouchedOneChangesNothing) {
 }
 
 TEST_F(Reload, VersionsRunSideBySideAndRemovalRollsBack) {
-  const Pipeline pinned = host->parse(scale_pipeline(R"("version": "1.0",)"));
+  const Pipeline pinned = host->parse(stretch_pipeline(R"("version": "1.0",)"));
   reload_with("v1_1_times_3", "next.so");
   reload_with("v2_0_times_5", "major.so");
   EXPECT_EQ(factor_of(pinned), 2);
   EXPECT_EQ(factor_of(*pipeline), 3);
-  EXPECT_EQ(factor_of(host->parse(scale_pipeline())), 5);
+  EXPECT_EQ(factor_of(host->parse(stretch_pipeline())), 5);
 
   fs::remove(folder.path() / "plugins/next.so");
   host->reload();
   EXPECT_THAT(take_events(),
-              ElementsAre("removed next.so: scale 1.1.0", StartsWith("rolled_back p.json: scale 1.1.0 to 1.0.0"),
-                          "unloaded next.so: scale 1.1.0"));
+              ElementsAre("removed next.so: stretch 1.1.0", StartsWith("rolled_back p.json: stretch 1.1.0 to 1.0.0"),
+                          "unloaded next.so: stretch 1.1.0"));
   fs::remove(file);
   host->reload();
-  EXPECT_THAT(take_events(), ElementsAre("removed scale.so: scale 1.0.0"));
+  EXPECT_THAT(take_events(), ElementsAre("removed stretch.so: stretch 1.0.0"));
   EXPECT_EQ(factor_of(*pipeline), 2);
-  EXPECT_THAT(reload_with("impostor"), ElementsAre(HasSubstr("which the plugin scale ")));
+  EXPECT_THAT(reload_with("impostor"), ElementsAre(HasSubstr("which the plugin stretch ")));
 }
 
 TEST_F(Reload, AnAddedPlaceIsSearchedFirst) {
   folder.install("v1_1_times_3", "more/next.so");
   EXPECT_EQ(host->add_plugins(folder.path() / "more").at(0).plugin->version.text(), "1.1.0");
-  EXPECT_EQ(host->op("scale").title(), "scale 1.1.0");
+  EXPECT_EQ(host->op("stretch").title(), "stretch 1.1.0");
   host->reload();
   EXPECT_EQ(factor_of(*pipeline), 3);
   EXPECT_THAT(testing::error_of([&] { host->add_plugins(folder.path() / "none"); }), HasSubstr("none: No such file"));
@@ -124,7 +124,7 @@ TEST_F(Reload, AnAddedPlaceIsSearchedFirst) {
 TEST_F(Reload, WatchingCanEndAndStartAgain) {
   host->watch();
   host->unwatch();
-  folder.install("v1_1_times_3", "plugins/scale.so");
+  folder.install("v1_1_times_3", "plugins/stretch.so");
   std::this_thread::sleep_for(300ms);
   EXPECT_EQ(factor_of(*pipeline), 2);
   host->watch();
@@ -154,34 +154,34 @@ TEST_F(Reload, APluginThatStaysMappedDoesNotShadowItsSuccessors) {
 }
 
 TEST_F(Reload, ARunFinishesOnOneVersionWhileNewRunsUseTheNext) {
-  const Pipeline slow = host->parse(scale_pipeline(R"("attrs": {"pause_ms": 900},)"));
+  const Pipeline slow = host->parse(stretch_pipeline(R"("attrs": {"pause_ms": 900},)"));
   auto running = std::async(std::launch::async, [&] { return slow.run({{"x", Tensor::of<float>({1}, {1})}}); });
   std::this_thread::sleep_for(300ms);
   host->watch();
-  folder.install("v1_1_times_3", "plugins/scale.so");
+  folder.install("v1_1_times_3", "plugins/stretch.so");
   ASSERT_TRUE(comes_to(3));
   const Tensors outputs = running.get();
   EXPECT_EQ(outputs.at("y").to_doubles(), outputs.at("x@GRAD").to_doubles());
-  EXPECT_TRUE(soon([&] { return mapped_copies("scale.so") <= 1; }));
+  EXPECT_TRUE(soon([&] { return mapped_copies("stretch.so") <= 1; }));
 }
 
 TEST_F(Reload, RunsGoOnWhileAReloadIsStuck) {
   start({.helper_time_limit = 1500ms});
-  folder.install("hang_loading", "plugins/scale.so");
+  folder.install("hang_loading", "plugins/stretch.so");
   auto reloading = std::async(std::launch::async, [&] { host->reload(); });
   std::this_thread::sleep_for(100ms);
   EXPECT_EQ(factor_of(*pipeline), 2);
-  EXPECT_EQ(pipeline->info()->nodes[0].op, "scale");
+  EXPECT_EQ(pipeline->info()->nodes[0].op, "stretch");
   EXPECT_EQ(reloading.wait_for(0s), std::future_status::timeout);
 }
 
 TEST_F(Reload, ABadPluginChangesNothingAndTheEventSaysWhy) {
   start({.helper_time_limit = 2s});
   const auto expect_rejection = [&](const std::string& bytes, const std::string& cause) {
-    folder.write("plugins/scale.so", bytes);
+    folder.write("plugins/stretch.so", bytes);
     host->reload();
     host->reload();
-    EXPECT_THAT(take_events(), ElementsAre(::testing::AllOf(StartsWith("rejected scale.so: "), HasSubstr(cause))));
+    EXPECT_THAT(take_events(), ElementsAre(::testing::AllOf(StartsWith("rejected stretch.so: "), HasSubstr(cause))));
     EXPECT_EQ(factor_of(*pipeline), 2);
   };
   const std::string good = read_file(test_plugin("v1_1_times_3"));
@@ -204,12 +204,12 @@ TEST_F(Reload, ABadPluginChangesNothingAndTheEventSaysWhy) {
       {"crash_loading", "it crashed (Aborted) while loading"},
       {"exit_loading", "it called exit(0) while loading"},
       {"hang_loading", "it hung, past the time limit of 2 s, while loading"},
-      {"crash_in_kernel", " while running the examples of scale (cpu float32 baseline)"},
-      {"hang_in_kernel", "it hung, past the time limit of 2 s, while running the examples of scale"},
+      {"crash_in_kernel", " while running the examples of stretch (cpu float32 baseline)"},
+      {"hang_in_kernel", "it hung, past the time limit of 2 s, while running the examples of stretch"},
       {"wrong_answer", R"(fails its example "one and three": wrong answer: Out[0] is 3, not 2)"},
-      {"renamed_port", R"(p.json: nodes[0] (scale 1.2.0): it has no input "X")"},
-      {"renamed_op", "p.json: it lacks the op scale"},
-      {"impostor", "offers the op scale, which the plugin scale in"},
+      {"renamed_port", R"(p.json: nodes[0] (stretch 1.2.0): it has no input "X")"},
+      {"renamed_op", "p.json: it lacks the op stretch"},
+      {"impostor", "offers the op stretch, which the plugin stretch in"},
       {"static_tls", "static TLS"},
       {"unique_symbol", R"(exports the unique symbol "shared_state")"},
       {"openmp", "it uses OpenMP"},
@@ -231,7 +231,8 @@ TEST_F(Reload, APipelinesFileReloadsAndABadEditChangesNothing) {
     return take_events();
   };
   EXPECT_THAT(edit("{"), ElementsAre(StartsWith("rejected p.json: it is not valid JSON")));
-  EXPECT_THAT(edit(scale_pipeline(R"("version": "2",)")), ElementsAre(HasSubstr(R"(no version of scale matches "2")")));
+  EXPECT_THAT(edit(stretch_pipeline(R"("version": "2",)")),
+              ElementsAre(HasSubstr(R"(no version of stretch matches "2")")));
   EXPECT_EQ(factor_of(*pipeline), 2);
   // The edit was waiting for this.
   EXPECT_THAT(reload_with("v2_0_times_5", "major.so"), Contains("swapped p.json: to its edited file"));
@@ -260,7 +261,7 @@ class Arrival : public Reload, public ::testing::WithParamInterface<bool> {
 INSTANTIATE_TEST_SUITE_P(Notified, Arrival, ::testing::Bool());
 
 TEST_P(Arrival, ByCopyAndByMove) {
-  folder.install("v1_1_times_3", "plugins/scale.so");
+  folder.install("v1_1_times_3", "plugins/stretch.so");
   EXPECT_TRUE(comes_to(3));
   fs::rename(folder.install("v1_0_times_7", "staged"), file);
   EXPECT_TRUE(comes_to(7));
@@ -303,27 +304,27 @@ TEST_P(Arrival, BySwappedLinks) {
     fs::rename(folder.path() / "new-link", folder.path() / name);
   };
   // As in a Kubernetes volume, where each file is a link through ..data.
-  folder.install("v1_1_times_3", "plugins/..first/scale.so");
+  folder.install("v1_1_times_3", "plugins/..first/stretch.so");
   link("..first", "plugins/..data");
-  link("..data/scale.so", "plugins/scale.so");
+  link("..data/stretch.so", "plugins/stretch.so");
   EXPECT_TRUE(comes_to(3));
-  folder.install("v1_0_times_7", "plugins/..second/scale.so");
+  folder.install("v1_0_times_7", "plugins/..second/stretch.so");
   link("..second", "plugins/..data");
   EXPECT_TRUE(comes_to(7));
 
-  folder.install("v1_1_times_3", "release-1/scale.so");
+  folder.install("v1_1_times_3", "release-1/stretch.so");
   fs::remove_all(folder.path() / "plugins");
   link("release-1", "plugins");
   EXPECT_TRUE(comes_to(3));
-  folder.install("v1_0_times_2", "release-2/scale.so");
+  folder.install("v1_0_times_2", "release-2/stretch.so");
   link("release-2", "plugins");
   EXPECT_TRUE(comes_to(2));
 }
 
 TEST_P(Arrival, InAFolderThatAppearsLater) {
-  folder.write("p.json", scale_pipeline("", R"("plugins": ["later"],)"));
+  folder.write("p.json", stretch_pipeline("", R"("plugins": ["later"],)"));
   ASSERT_TRUE(soon([&] { return !take_events().empty(); }));
-  folder.install("v1_1_times_3", "later/scale.so");
+  folder.install("v1_1_times_3", "later/stretch.so");
   EXPECT_TRUE(comes_to(3));
 }
 

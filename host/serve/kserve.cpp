@@ -13,7 +13,9 @@ namespace {
 
 constexpr const char* kJsonLength = "Inference-Header-Content-Length";
 constexpr size_t kMostTensors = 4096;
-const std::vector<std::string> kDatatypes = {"FP32", "FP64", "FP16", "BF16", "INT32", "INT64", "BOOL"};  // As kDTypes.
+constexpr size_t kMostTexts = 1 << 20;
+// As kDTypes, and then the one for texts.
+const std::vector<std::string> kDatatypes = {"FP32", "FP64", "FP16", "BF16", "INT32", "INT64", "BOOL", "BYTES"};
 
 size_t json_length(const HttpRequest& request) {
   const auto header = request.headers.find("inference-header-content-length");
@@ -32,19 +34,66 @@ std::optional<JsonPlace> parameter(const JsonPlace& owner, std::string_view name
   return parameters ? parameters->find(name) : std::nullopt;
 }
 
+std::string_view take_bytes(const JsonPlace& size, std::string_view& binary) {
+  const size_t bytes = size.integer(0);
+  if (bytes > binary.size()) size.refuse("it is {}, but only {} bytes of the body are left", bytes, binary.size());
+  return std::exchange(binary, binary.substr(bytes)).substr(0, bytes);
+}
+
+// Each text follows its length, which has four bytes with the lowest first.
+std::vector<std::string> unpack_texts(std::string_view bytes) {
+  std::vector<std::string> texts;
+  while (!bytes.empty()) {
+    uint32_t size = 0;
+    bytes.copy(reinterpret_cast<char*>(&size), sizeof size);
+    if (sizeof size + size > bytes.size()) fail("its binary data ends within text {}", texts.size());
+    if (texts.size() == kMostTexts) fail("it has more texts than the limit of {}", kMostTexts);
+    texts.emplace_back(bytes.substr(sizeof size, size));
+    bytes.remove_prefix(sizeof size + size);
+  }
+  return texts;
+}
+
+std::string packed(const Payload& output) {
+  if (output.tensor) return {static_cast<const char*>(output.tensor->to(kCpu).data()), output.tensor->bytes()};
+  std::string bytes;
+  for (const std::string& text : output.texts) {
+    const auto size = static_cast<uint32_t>(text.size());
+    bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
+  }
+  return bytes;
+}
+
+void gather_texts(const JsonPlace& data, std::vector<std::string>& texts) {
+  for (const JsonPlace& item : data.items(kMostTexts)) {
+    if (texts.size() == kMostTexts) item.refuse("there are more texts than the limit of {}", kMostTexts);
+    item.is_array() ? gather_texts(item, texts) : texts.push_back(item.string());
+  }
+}
+
+std::vector<std::string> read_texts(const JsonPlace& input, const Shape& shape, std::string_view& binary) {
+  std::vector<std::string> texts;
+  if (const std::optional<JsonPlace> size = parameter(input, "binary_data_size")) {
+    const std::string_view bytes = take_bytes(*size, binary);
+    texts = within(input.path(), [&] { return unpack_texts(bytes); });
+  } else {
+    gather_texts(input["data"], texts);
+  }
+  if (std::ssize(texts) != within(input.path(), [&] { return TensorType{DType::boolean, shape}.size(); }))
+    input.refuse(R"(it has {} texts, but "shape" is {})", texts.size(), text_of(shape));
+  return texts;
+}
+
 // Nothing is allocated until the size is known to be that of data which has arrived.
-Tensor read_input(const JsonPlace& input, std::string_view& binary) {
-  TensorType type{kDTypes[input["datatype"].choice(kDatatypes)], {}};
-  for (const JsonPlace& extent : input["shape"].items(kMostAxes)) type.shape.push_back(extent.integer(0));
+Tensor read_tensor(const JsonPlace& input, const TensorType& type, std::string_view& binary) {
   const size_t bytes = within(input.path(), [&] { return type.bytes(); });
 
   if (const std::optional<JsonPlace> size = parameter(input, "binary_data_size")) {
     if (std::cmp_not_equal(size->integer(0), bytes))
       size->refuse("it is {}, but {} has {} bytes", size->integer(), text_of(type), bytes);
-    if (bytes > binary.size()) size->refuse("it is {}, but only {} bytes of the body are left", bytes, binary.size());
+    const std::string_view elements = take_bytes(*size, binary);
     Tensor tensor(type);
-    std::copy_n(binary.data(), bytes, static_cast<char*>(tensor.data()));
-    binary.remove_prefix(bytes);
+    std::ranges::copy(elements, static_cast<char*>(tensor.data()));
     return tensor;
   }
   const JsonPlace data = input["data"];
@@ -56,9 +105,27 @@ Tensor read_input(const JsonPlace& input, std::string_view& binary) {
   return tensor.reshaped(type.shape);
 }
 
-std::string tensor_header(const std::string& name, const TensorType& type) {
-  return fmt::format(R"("name": {}, "datatype": "{}", "shape": [{}])", json_string(name),
-                     kDatatypes[static_cast<int>(type.dtype) - 1], fmt::join(type.shape, ", "));
+Payload read_input(const JsonPlace& input, std::string_view& binary) {
+  Payload read{input["name"].string(), {}, {}};
+  const size_t datatype = input["datatype"].choice(kDatatypes);
+  for (const JsonPlace& extent : input["shape"].items(kMostAxes)) read.shape.push_back(extent.integer(0));
+  if (datatype < std::size(kDTypes)) {
+    read.tensor = read_tensor(input, {kDTypes[datatype], read.shape}, binary);
+  } else {
+    read.texts = read_texts(input, read.shape, binary);
+  }
+  return read;
+}
+
+std::string header_of(const Signature::Port& port) {
+  return fmt::format(R"("name": {}, "datatype": "{}", "shape": [{}])", json_string(port.name),
+                     port.dtype ? kDatatypes[static_cast<int>(*port.dtype) - 1] : kDatatypes.back(),
+                     fmt::join(port.shape, ", "));
+}
+
+std::string json_data(const Payload& output) {
+  return output.tensor ? flat_json(*output.tensor)
+                       : fmt::format("[{}]", fmt::join(texts_of(output.texts, json_string), ", "));
 }
 
 // The protocol's parameters cannot nest, so each op has one of its own.
@@ -84,8 +151,8 @@ InferenceRequest read_inference_request(const HttpRequest& request) {
   if (const auto id = root.find("id")) read.id = id->string();
   for (const JsonPlace& input : inputs.items(kMostTensors)) {
     const std::string name = input["name"].string();
-    if (!read.inputs.emplace(name, read_input(input, binary)).second)
-      input.refuse("{} is given twice", in_quotes(name));
+    if (index_of(read.inputs, name) >= 0) input.refuse("{} is given twice", in_quotes(name));
+    read.inputs.push_back(read_input(input, binary));
   }
   if (!binary.empty()) fail("the body has {} bytes more than its inputs' binary_data_size add up to", binary.size());
 
@@ -104,33 +171,33 @@ InferenceRequest read_inference_request(const HttpRequest& request) {
 }
 
 HttpResponse inference_response(const std::string& model, const InferenceRequest& request, const PipelineInfo& pipeline,
-                                const Tensors& outputs) {
+                                const Payloads& outputs) {
   std::vector<InferenceRequest::Output> wanted = request.outputs;
-  for (size_t at = 0; request.outputs.empty() && at < pipeline.outputs.size(); ++at)
-    wanted.push_back({pipeline.outputs[at].name, request.binary_outputs});
+  for (size_t at = 0; request.outputs.empty() && at < outputs.size(); ++at)
+    wanted.push_back({outputs[at].name, request.binary_outputs});
 
   HttpResponse response;
   std::string& body = response.body;
   body =
       fmt::format(R"({{"model_name": {}, "model_version": "1", {}"parameters": {}, "outputs": [)", json_string(model),
                   request.id ? fmt::format(R"("id": {}, )", json_string(*request.id)) : "", op_versions(pipeline));
-  std::vector<Tensor> binaries;
+  std::vector<std::string> binaries;
   const char* separator = "";
   for (const auto& [name, binary] : wanted) {
-    const auto output = outputs.find(name);
-    if (output == outputs.end())
-      fail("the model has no output {}{}", in_quotes(name), suggestion(name, keys_of(outputs)));
-    const Tensor& tensor = output->second;
-    body += fmt::format("{}{{{}, ", std::exchange(separator, ", "), tensor_header(name, tensor.type()));
-    body += binary ? fmt::format(R"("parameters": {{"binary_data_size": {}}})", tensor.bytes())
-                   : R"("data": )" + flat_json(tensor);
+    const int index = index_of(outputs, name);
+    if (index < 0) fail("the model has no output {}{}", in_quotes(name), suggestion(name, names_of(outputs)));
+    const Payload& output = outputs[index];
+    const auto dtype = output.tensor ? std::optional(output.tensor->dtype()) : std::nullopt;
+    body += fmt::format("{}{{{}, ", std::exchange(separator, ", "), header_of({name, dtype, output.shape}));
+    body += binary ? fmt::format(R"("parameters": {{"binary_data_size": {}}})",
+                                 binaries.emplace_back(packed(output)).size())
+                   : R"("data": )" + json_data(output);
     body += '}';
-    if (binary) binaries.push_back(tensor.to(kCpu));
   }
   body += "]}";
   if (binaries.empty()) return response;
   response.headers = {{"Content-Type", "application/octet-stream"}, {kJsonLength, std::to_string(body.size())}};
-  for (const Tensor& tensor : binaries) body.append(static_cast<const char*>(tensor.data()), tensor.bytes());
+  for (const std::string& bytes : binaries) body += bytes;
   return response;
 }
 
@@ -138,12 +205,12 @@ std::string server_metadata() {
   return R"({"name": "opdock", "version": ")" OPDOCK_VERSION R"(", "extensions": ["binary_tensor_data"]})";
 }
 
-std::string model_metadata(const std::string& model, const PipelineInfo& pipeline) {
-  const auto text = [](const PipelineInfo::Port& port) { return "{" + tensor_header(port.name, port.type) + "}"; };
+std::string model_metadata(const std::string& model, const Signature& signature, const PipelineInfo& pipeline) {
+  const auto text = [](const Signature::Port& port) { return "{" + header_of(port) + "}"; };
   return fmt::format(
       R"({{"name": {}, "versions": ["1"], "platform": "opdock", "parameters": {}, "inputs": [{}], "outputs": [{}]}})",
-      json_string(model), op_versions(pipeline), fmt::join(texts_of(pipeline.inputs, text), ", "),
-      fmt::join(texts_of(pipeline.outputs, text), ", "));
+      json_string(model), op_versions(pipeline), fmt::join(texts_of(signature.inputs, text), ", "),
+      fmt::join(texts_of(signature.outputs, text), ", "));
 }
 
 }  // namespace opdock

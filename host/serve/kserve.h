@@ -9,6 +9,29 @@
 
 namespace opdock {
 
+/// An input or an output. It is a tensor, or else texts, which the protocol calls BYTES.
+struct Payload {
+  static Payload of(std::string name, const Tensor& tensor) { return {std::move(name), tensor.shape(), tensor}; }
+
+  std::string name;
+  Shape shape;
+  std::optional<Tensor> tensor;
+  std::vector<std::string> texts{};
+};
+
+using Payloads = std::vector<Payload>;
+
+struct Signature {
+  struct Port {
+    std::string name;
+    std::optional<DType> dtype;  ///< Nothing for texts.
+    Shape shape;
+  };
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
 struct InferenceRequest {
   struct Output {
     std::string name;
@@ -16,7 +39,7 @@ struct InferenceRequest {
   };
 
   std::optional<std::string> id;
-  Tensors inputs;
+  Payloads inputs;
   std::vector<Output> outputs;  ///< Empty for all.
   bool binary_outputs = false;
 };
@@ -25,9 +48,9 @@ InferenceRequest read_inference_request(const HttpRequest& request);
 
 /// `pipeline` is the one that computed `outputs`.
 HttpResponse inference_response(const std::string& model, const InferenceRequest& request, const PipelineInfo& pipeline,
-                                const Tensors& outputs);
+                                const Payloads& outputs);
 
 std::string server_metadata();
-std::string model_metadata(const std::string& model, const PipelineInfo& pipeline);
+std::string model_metadata(const std::string& model, const Signature& signature, const PipelineInfo& pipeline);
 
 }  // namespace opdock

@@ -73,7 +73,8 @@ Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, 
     const std::string name = file.stem();
     if (models_.contains(name))
       fail("{}: another pipeline already has the name {}; rename one of the files", file.string(), in_quotes(name));
-    models_.emplace(name, Model{host.load(file, options.device)});
+    models_.emplace(
+        name, Model{(file.extension() == ".safetensors" ? served_model : served_pipeline)(host, file, options.device)});
     metrics_.add_model(name);
   }
 }
@@ -122,7 +123,9 @@ HttpResponse Routes::route_model(const HttpRequest& request, const std::string& 
     rest = rest.subspan(2);
   }
   if (rest.empty())
-    return only_for("GET", request, [&] { return HttpResponse{200, model_metadata(name, *model.pipeline.info())}; });
+    return only_for("GET", request, [&] {
+      return HttpResponse{200, model_metadata(name, model.served->signature(), *model.served->pipeline().info())};
+    });
   if (is_path(rest, {"ready"}))
     return only_for("GET", request, [&] {
       return HttpResponse{200, fmt::format(R"({{"name": {}, "ready": true}})", json_string(name))};
@@ -143,7 +146,7 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
     return HttpResponse::error(415, "compressed bodies are not supported");
 
   std::unique_lock lending(lending_sessions_);
-  if (model.idle_sessions.empty()) model.idle_sessions.emplace_back(model.pipeline).limit_memory(run_memory_);
+  if (model.idle_sessions.empty()) model.idle_sessions.emplace_back(model.served->pipeline()).limit_memory(run_memory_);
   Session session = std::move(model.idle_sessions.back());
   model.idle_sessions.pop_back();
   lending.unlock();
@@ -151,8 +154,7 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
   HttpResponse response;
   try {
     const InferenceRequest inference = read_inference_request(request);
-    session.set_inputs(inference.inputs);
-    const Tensors& outputs = session.run();
+    const Payloads outputs = model.served->infer(inference.inputs, session);
     const std::shared_ptr<const PipelineInfo> pipeline = session.info();
     response = inference_response(name, inference, *pipeline, outputs);
   } catch (const Error& error) {
@@ -168,7 +170,7 @@ HttpResponse Routes::plugins() {
   std::vector<PluginFile> files = host_.plugin_files();
   std::set<std::string, std::greater<>> folders;  // A folder comes before its parent.
   for (const PluginFile& file : files) folders.insert({folder_of(file.path), folder_of(file.path.parent_path())});
-  for (const auto& [name, model] : models_) folders.insert(folder_of(model.pipeline.info()->source));
+  for (const auto& [name, model] : models_) folders.insert(folder_of(model.served->pipeline().info()->source));
   for (PluginFile& file : files) {
     file = {file.path.filename(), file.plugin, without_folders(file.skipped, folders),
             without_folders(file.last_rejection, folders)};

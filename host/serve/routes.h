@@ -8,6 +8,7 @@
 
 #include "serve/http.h"
 #include "serve/metrics.h"
+#include "serve/served.h"
 
 namespace opdock {
 
@@ -21,7 +22,7 @@ class Routes final : public HttpHandler {
 
  private:
   struct Model {
-    Pipeline pipeline;
+    std::unique_ptr<Served> served;
     std::vector<Session> idle_sessions{};
   };
 

@@ -104,23 +104,23 @@ def test_a_pipeline_runs_from_arrays_and_lists():
 
 def test_a_strangers_plugin_needs_no_python(tmp_path):
     host = opdock.Host()
-    assert host.add_plugins(install("v1_0_times_2", tmp_path)) == ["scale", "scale_grad"]
-    assert host.ops.scale(X=ONE, pause_ms=0) == 2
-    assert "Documented." in host.ops.scale.__doc__
+    assert host.add_plugins(install("v1_0_times_2", tmp_path)) == ["stretch", "stretch_grad"]
+    assert host.ops.stretch(X=ONE, pause_ms=0) == 2
+    assert "Documented." in host.ops.stretch.__doc__
     with pytest.raises(opdock.Error, match="it crashed"):
         host.add_plugins(install("crash_loading", tmp_path, "bad.so"))
     host.add_plugins(install("v2_0_times_5", tmp_path, "next.so"))
-    assert (host.ops.scale(ONE), host.op("scale", "1")(ONE)) == (5, 2)
+    assert (host.ops.stretch(ONE), host.op("stretch", "1")(ONE)) == (5, 2)
 
 
 def test_an_accumulating_output_starts_from_zero(tmp_path):
-    scale = opdock.Host([install("accumulating", tmp_path)]).ops.scale
-    assert [scale(ONE).item() for _ in range(3)] == [2, 2, 2]
+    stretch = opdock.Host([install("accumulating", tmp_path)]).ops.stretch
+    assert [stretch(ONE).item() for _ in range(3)] == [2, 2, 2]
 
 
 def test_calls_let_go_of_the_gil(tmp_path):
-    scale = opdock.Host([install("v1_0_times_2", tmp_path)]).ops.scale
-    slow = threading.Thread(target=lambda: scale(ONE, pause_ms=1000))
+    stretch = opdock.Host([install("v1_0_times_2", tmp_path)]).ops.stretch
+    slow = threading.Thread(target=lambda: stretch(ONE, pause_ms=1000))
     start = time.monotonic()
     slow.start()
     time.sleep(0.1)
@@ -137,7 +137,7 @@ def test_threads_share_a_function():
 def test_watching_follows_new_versions_and_removals(tmp_path):
     install("v1_0_times_2", tmp_path)
     host = opdock.Host([tmp_path])
-    scale, pinned = host.ops.scale, host.op("scale", "1.0")
+    stretch, pinned = host.ops.stretch, host.op("stretch", "1.0")
     events = queue.Queue()
     host.subscribe(events.put)
     host.watch()
@@ -145,7 +145,7 @@ def test_watching_follows_new_versions_and_removals(tmp_path):
     def after(kind):
         while events.get(timeout=20).kind != kind:
             pass
-        return scale(ONE).item(), scale.version, pinned(ONE).item()
+        return stretch(ONE).item(), stretch.version, pinned(ONE).item()
 
     newer = install("v1_1_times_3", tmp_path, "newer.so")
     assert after("loaded") == (3, "1.1.0", 2)

@@ -21,6 +21,12 @@ def uniform(*shape):
 
 
 CALLS = {
+    "add": lambda: ([normal(3), normal(3)], {}),
+    "feature_sum": lambda: ([normal(4, 3), torch.tensor([[0, 3], [-1, 3]])], {}),
+    "linear": lambda: ([normal(3, 4), normal(4, 2), normal(2)], {}),
+    "scale": lambda: ([normal(3)], {"scale": 3.0, "bias": 1.0}),
+    "sigmoid": lambda: ([normal(3)], {}),
+    "softmax": lambda: ([normal(3, 4)], {}),
     "huber_loss": lambda: ([normal(3, 4), normal(3, 4)], {"delta": 0.7}),
     "label_smooth": lambda: ([normal(3, 4), uniform(4)], {"epsilon": 0.2}),
     "label_smooth_cross_entropy": lambda: ([normal(3, 4), torch.tensor([1, -100, 3])], {"epsilon": 0.2}),
@@ -47,6 +53,8 @@ def check_with_pytorch(operator, inputs, attributes, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", CALLS)
 def test_opcheck_and_gradcheck(name, device):
+    if all(kernel["device"] != device for kernel in opdock.describe(name)["kernels"]):
+        pytest.skip("the op has no kernel for that device")
     check_with_pytorch(getattr(ot.ops, name), *CALLS[name](), device)
 
 
@@ -128,12 +136,12 @@ def test_autocast_keeps_half_emissions_and_gives_a_float32_loss(device):
 
 
 def test_autocast_widens_for_an_op_without_half_precision(tmp_path):
-    scale = ot.op("scale", host=opdock.Host([install("v1_0_times_2", tmp_path)]))
+    stretch = ot.op("stretch", host=opdock.Host([install("v1_0_times_2", tmp_path)]))
     half = torch.ones(2, dtype=torch.bfloat16, requires_grad=True)
     with pytest.raises(opdock.Error, match="X is bfloat16; it must be float32"):
-        scale(half)
+        stretch(half)
     with torch.autocast("cpu"):
-        doubled = scale(half)
+        doubled = stretch(half)
     assert doubled.dtype == torch.float32
     assert torch.autograd.grad(doubled.sum(), half)[0].tolist() == [2, 2]
 
@@ -142,8 +150,8 @@ def test_autocast_widens_for_an_op_without_half_precision(tmp_path):
 @pytest.mark.parametrize(("successor", "factor"), [("v1_1_times_3", 3), ("v1_0_times_7", 7)])
 def test_a_swap_does_not_split_forward_from_backward(tmp_path, compiled, successor, factor):
     host = opdock.Host([install("v1_0_times_2", tmp_path)])
-    scale = ot.op("scale", host=host)
-    total = torch.compile(lambda x: scale(x).sum(), fullgraph=True, backend="aot_eager", disable=not compiled)
+    stretch = ot.op("stretch", host=host)
+    total = torch.compile(lambda x: stretch(x).sum(), fullgraph=True, backend="aot_eager", disable=not compiled)
     x = torch.ones(1, requires_grad=True)
     before = total(x)
     install(successor, tmp_path)
@@ -180,11 +188,11 @@ def test_numpys_functions_take_tensors_by_dlpack():
 
 
 def test_it_uses_no_more_threads_than_pytorch(tmp_path):
-    scale = ot.op("scale", host=opdock.Host([install("depends_on_threads", tmp_path)]))
+    stretch = ot.op("stretch", host=opdock.Host([install("depends_on_threads", tmp_path)]))
     usual, results = torch.get_num_threads(), []
     for threads in (2, 3):
         torch.set_num_threads(threads)
-        results.append(scale(torch.ones(3))[0].item())
+        results.append(stretch(torch.ones(3))[0].item())
     torch.set_num_threads(usual)
     assert results[0] == 2 != results[1]
 

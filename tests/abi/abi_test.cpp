@@ -22,15 +22,15 @@ TEST(Abi, EveryStructAndConstantIsPinned) {
 
 TEST(Abi, APluginBuiltWithTheFirstHeaderRuns) {
   Host host({.plugins = {test_plugin("frozen_header")}});
-  EXPECT_EQ(factor_of(host.parse(scale_pipeline())), 2);
-  EXPECT_EQ(host.op("scale").plugin_schema().abi_version, 1);
+  EXPECT_EQ(factor_of(host.parse(stretch_pipeline())), 2);
+  EXPECT_EQ(host.op("stretch").plugin_schema().abi_version, 1);
 }
 
 TEST(Abi, SoDoesOneWithLongerStructsAndUnknownExtensionsAndKernels) {
   Host host({.plugins = {test_plugin("later_header")}});
-  EXPECT_EQ(factor_of(host.parse(scale_pipeline())), 2);
-  EXPECT_EQ(host.op("scale").plugin_schema().abi_version, 7);
-  EXPECT_EQ(host.op("scale").schema().kernels.size(), 1);
+  EXPECT_EQ(factor_of(host.parse(stretch_pipeline())), 2);
+  EXPECT_EQ(host.op("stretch").plugin_schema().abi_version, 7);
+  EXPECT_EQ(host.op("stretch").schema().kernels.size(), 1);
 }
 
 }  // namespace

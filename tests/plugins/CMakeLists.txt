@@ -1,10 +1,10 @@
-# Builds of scale.c, in test_plugins/. They are good ones of several versions, and one for each way of being bad.
+# Builds of stretch.c, in test_plugins/. They are good ones of several versions, and one for each way of being bad.
 
 add_custom_target(test_plugins)
 add_subdirectory(times)
 
 function(add_test_plugin name)
-  add_library(test_plugin_${name} MODULE scale.c)
+  add_library(test_plugin_${name} MODULE stretch.c)
   target_link_libraries(test_plugin_${name} PRIVATE opdock::plugin_api)
   # In a header, because a compiler's command line cannot hold every statement.
   set(text "")
@@ -31,7 +31,7 @@ add_test_plugin(no_entry ENTRY=another_name)
 add_test_plugin(null_entry "IN_ENTRY=return NULL")
 add_test_plugin(missing_symbol "DECLARE=void absent_function(void)" "IN_KERNEL=if (size == 12345) absent_function()")
 add_test_plugin(missing_library)
-add_library(absent_library SHARED scale.c)
+add_library(absent_library SHARED stretch.c)
 target_link_libraries(absent_library PRIVATE opdock::plugin_api)
 target_link_libraries(test_plugin_missing_library PRIVATE -Wl,--no-as-needed absent_library)
 set_target_properties(test_plugin_missing_library PROPERTIES SKIP_BUILD_RPATH ON)

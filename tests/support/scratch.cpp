@@ -44,9 +44,9 @@ size_t mapped_copies(const std::string& name) {
   return inodes.size();
 }
 
-std::string scale_pipeline(const std::string& node_keys, const std::string& more_keys) {
+std::string stretch_pipeline(const std::string& node_keys, const std::string& more_keys) {
   return R"({"format": 1, )" + more_keys + R"( "inputs": {"x": {"dtype": "float32", "shape": ["N"]}},
-    "nodes": [{"op": "scale", )" +
+    "nodes": [{"op": "stretch", )" +
          node_keys + R"( "inputs": {"X": "x"}, "outputs": {"Out": "y"}}],
     "loss": "y", "outputs": ["y", "x@GRAD"]})";
 }

@@ -25,8 +25,8 @@ class ScratchFolder {
   const std::filesystem::path& path() const { return path_; }
   /// Writes in place, as cp does, and makes any folders on the way.
   std::filesystem::path write(const std::filesystem::path& name, std::string_view bytes) const;
-  /// Copies a build of tests/plugins/scale.c.
-  std::filesystem::path install(const std::string& test_plugin, const std::filesystem::path& name = "scale.so") const;
+  /// Copies a build of tests/plugins/stretch.c.
+  std::filesystem::path install(const std::string& test_plugin, const std::filesystem::path& name = "stretch.so") const;
 
  private:
   std::filesystem::path path_;
@@ -39,7 +39,7 @@ std::filesystem::path test_plugin(const std::string& name);
 size_t mapped_copies(const std::string& name);
 
 /// One node of the test plugin, from x to y, with x@GRAD.
-std::string scale_pipeline(const std::string& node_keys = "", const std::string& more_keys = "");
+std::string stretch_pipeline(const std::string& node_keys = "", const std::string& more_keys = "");
 /// What that pipeline multiplies by.
 float factor_of(const Pipeline& pipeline);
 

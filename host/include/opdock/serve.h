@@ -25,7 +25,8 @@ struct ServeOptions {
 
 class Server {
  public:
-  /// Loads the pipelines, and listens. A model's name is its file's stem. The host must outlive the server.
+  /// Loads the pipelines, and listens. A .safetensors file is a trained model. Each is named by its file's stem. The
+  /// host must outlive the server.
   Server(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options = {});
   ~Server();
 

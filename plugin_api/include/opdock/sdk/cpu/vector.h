@@ -31,11 +31,13 @@ HWY_INLINE void store(Vec<T> vector, T* to) {
   hn::StoreU(vector, kTag<T>, to);
 }
 
+inline constexpr bool kHasMaskedMemory = kIsa != OPDOCK_ISA_BASELINE && !HWY_MEM_OPS_MIGHT_FAULT;
+
 /// Reads `count` elements and no more. The other lanes get `rest`.
 template <class T>
 HWY_INLINE Vec<T> load_first(const T* from, int64_t count, T rest) {
   const auto wanted = hn::FirstN(kTag<T>, count);
-  if constexpr (kIsa != OPDOCK_ISA_BASELINE && !HWY_MEM_OPS_MIGHT_FAULT) {
+  if constexpr (kHasMaskedMemory) {
     return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, kTag<T>, from), splat(rest));
   } else {
     HWY_ALIGN T lanes[kLanes<T>];
@@ -47,11 +49,15 @@ HWY_INLINE Vec<T> load_first(const T* from, int64_t count, T rest) {
 /// Writes `count` elements and no more.
 template <class T>
 HWY_INLINE void store_first(Vec<T> vector, int64_t count, T* to) {
-  HWY_ALIGN T lanes[kLanes<T>];
-  store(vector, lanes);
-  HWY_UNROLL(16)
-  for (int lane = 0; lane < kLanes<T>; ++lane) {
-    if (lane < count) to[lane] = lanes[lane];
+  if constexpr (kHasMaskedMemory) {
+    hn::BlendedStore(vector, hn::FirstN(kTag<T>, count), kTag<T>, to);
+  } else {
+    HWY_ALIGN T lanes[kLanes<T>];
+    store(vector, lanes);
+    HWY_UNROLL(16)
+    for (int lane = 0; lane < kLanes<T>; ++lane) {
+      if (lane < count) to[lane] = lanes[lane];
+    }
   }
 }
 

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #ifndef NAME
-#define NAME "scale"
+#define NAME "stretch"
 #endif
 #ifndef OP
-#define OP "scale"
+#define OP "stretch"
 #endif
 #ifndef MAJOR
 #define MAJOR 1
@@ -113,7 +113,7 @@ static opdock_status prepare(const opdock_device_context* context) {
 static void release(const opdock_device_context* context) { prepared -= context->device == OPDOCK_CPU; }
 
 __attribute__((destructor)) static void unloading(void) {
-  if (prepared != 0 && getenv("SCALE_MUST_BE_RELEASED")) abort();
+  if (prepared != 0 && getenv("STRETCH_MUST_BE_RELEASED")) abort();
 }
 
 #define PORT(name, flags) \
@@ -139,7 +139,7 @@ static const opdock_samples samples = {sizeof samples, describe_sample};
 static const opdock_extension sampling = {sizeof sampling, OPDOCK_EXT_SAMPLES, &samples};
 static const opdock_extension* extensions[] = {&sampling, NULL};
 
-#define SCALE_OP(op_name, inputs_used, output, gradient_name)                                                        \
+#define STRETCH_OP(op_name, inputs_used, output, gradient_name)                                                      \
   {                                                                                                                  \
     .struct_size = sizeof(opdock_op), .name = (op_name), .doc = DOC, .input_count = (inputs_used), .inputs = inputs, \
     .output_count = 1, .outputs = (const opdock_port* const[]){PORT(output, OUTPUT_FLAGS)}, .attribute_count = 1,    \
@@ -147,8 +147,8 @@ static const opdock_extension* extensions[] = {&sampling, NULL};
     .example_count = 1, .examples = examples, .extension_count = 1, .extensions = extensions                         \
   }
 
-static opdock_op forward = SCALE_OP(OP, 1, "Out", OP "_grad");
-static opdock_op backward = SCALE_OP(OP "_grad", 2, INPUT "@GRAD", NULL);
+static opdock_op forward = STRETCH_OP(OP, 1, "Out", OP "_grad");
+static opdock_op backward = STRETCH_OP(OP "_grad", 2, INPUT "@GRAD", NULL);
 static const opdock_op* ops[] = {&forward, &backward};
 
 static opdock_plugin plugin = {.struct_size = sizeof plugin,

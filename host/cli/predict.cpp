@@ -1,0 +1,26 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "formats/whole_file.h"
+#include "train/predicted_file.h"
+#include "train/report.h"
+
+namespace opdock::cli {
+
+void predict(const HostOptions& options, const ModelArguments& arguments, bool json) {
+  if (!arguments.output.empty()) require_writable(arguments.output, {arguments.model});
+  Host host(options);
+  const Model model = Model::load(host, arguments.model);
+  const PredictedFile predicted = predict_file(model, arguments.file, arguments.encoding, arguments.with_probabilities);
+  if (!arguments.output.empty()) {
+    write_whole_file(arguments.output, [&](const File& file) { file.write(predicted.bytes); });
+  } else if (!json) {
+    within("the output", [&] { File(dup(STDOUT_FILENO)).write(predicted.bytes); });
+  }
+  if (!predicted.why_unscored.empty())
+    fmt::print(stderr, "warning: {} is not scored: {}\n", arguments.file, predicted.why_unscored);
+  if (json) return fmt::print("{}\n", json_of(predicted.score));
+  fmt::print(stderr, "{}", text_of(arguments.file, predicted.score, /*by_type=*/true));
+}
+
+}  // namespace opdock::cli

@@ -1,0 +1,73 @@
+// CoNLL columns: a token on each line, and a blank line after each sentence. There are no comments, as # is a token.
+#include <algorithm>
+
+#include "core/wording.h"
+#include "data/data_file.h"
+#include "model/text.h"
+
+namespace opdock {
+namespace {
+
+class ConllFile final : public DataFile {
+ public:
+  ConllFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
+    std::vector<std::string_view> parts;
+    size_t width = 0;
+    file_.for_each_line([&](const TextFile::Line& line) {
+      const std::string_view text = trimmed(line.text);
+      const bool starts_document = text.starts_with("-DOCSTART-");
+      if (starts_document) ++table_.passed_over["document_starts"];
+      if (text.empty() || starts_document) return end_sentence(), true;
+
+      // Spaces belong to a token only where tabs part the columns.
+      text.find('\t') != std::string_view::npos || line.text.starts_with('\t') ? split_at_tabs(line.text, parts)
+                                                                               : split_at_spaces(text, parts);
+      while (parts.back().empty()) parts.pop_back();
+      if (table_.rows() == 0) width = parts.size();
+      if (parts.size() != width)
+        fail("line {}: it has {} columns, but line {} has {}", line.number, parts.size(), table_.places[0], width);
+      table_.add_row(line.number, parts);
+      return true;
+    });
+    end_sentence();
+    if (width > 0) name_columns(static_cast<int>(width), options);
+  }
+
+ private:
+  // The label gives way, so that a file without one has no such column.
+  void name_columns(int width, const DataOptions& options) {
+    table_.names.resize(width);
+    for (const bool is_label : {false, true}) {
+      for (const auto& [name, position] : options.positions) {
+        if ((name == options.label) != is_label) continue;
+        const int column = position < 0 ? width + position : position;
+        if (column >= 0 && column < width && table_.names[column].empty()) {
+          table_.names[column] = name;
+        } else if (std::ranges::count(options.needed, name) > 0) {
+          table_.refuse(0, "it has {} column{}, and that leaves none for {}", width, width == 1 ? "" : "s",
+                        in_quotes(name));
+        }
+      }
+    }
+  }
+
+  std::string text_with(const Additions& additions) const override {
+    Splice text(file_.text());
+    const int last = static_cast<int>(table_.names.size()) - 1;
+    for (int64_t row = 0; row < table_.rows(); ++row) {
+      const std::string_view line(table_.cell(row, 0).begin(), table_.cell(row, last).end());
+      const std::string separator = last == 0 || line.find('\t') != std::string_view::npos ? "\t" : " ";
+      text.insert_after(line, separator + additions.predictions[row] +
+                                  (additions.probabilities.empty() ? "" : separator + additions.probabilities[row]));
+    }
+    return text.finish();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<DataFile> read_conll(TextFile file, const DataOptions& options) {
+  return std::make_unique<ConllFile>(std::move(file), options);
+}
+
+}  // namespace opdock

@@ -1,0 +1,42 @@
+#include "data/data_file.h"
+
+#include <algorithm>
+#include <array>
+
+#include "model/text.h"
+
+namespace opdock {
+
+std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, const DataOptions& options) {
+  constexpr std::array kReaders = {read_conll, read_conllu, read_svmlight, read_csv};
+  std::unique_ptr<DataFile> data = kReaders.at(static_cast<size_t>(options.format))({file, options.encoding}, options);
+  Table& table = data->table_;
+  if (table.rows() == 0) fail("it has no rows of data");
+  table.missing.insert(table.missing.end(), options.missing.begin(), options.missing.end());
+  if (!options.group.empty()) table.group_by(options.group);
+  return data;
+}
+
+void DataFile::end_sentence() {
+  if (table_.offsets.empty()) table_.offsets.push_back(0);
+  if (table_.offsets.back() != table_.rows()) table_.offsets.push_back(table_.rows());
+}
+
+void split_at_tabs(std::string_view line, std::vector<std::string_view>& parts) {
+  parts.clear();
+  for (size_t begin = 0, end = 0; begin <= line.size(); begin = end + 1) {
+    end = std::min(line.find('\t', begin), line.size());
+    parts.push_back(trimmed(line.substr(begin, end - begin)));
+  }
+}
+
+void split_at_spaces(std::string_view line, std::vector<std::string_view>& parts) {
+  parts.clear();
+  while (!(line = trimmed(line)).empty()) {
+    parts.push_back(line.substr(
+        0, std::ranges::find_if(line, [](char each) { return each == ' ' || each == '\t'; }) - line.begin()));
+    line.remove_prefix(parts.back().size());
+  }
+}
+
+}  // namespace opdock

@@ -1,0 +1,124 @@
+#include "model/feeds.h"
+
+namespace opdock {
+namespace {
+
+bool is_label(const JsonPlace& feed) { return feed.is_object() && (feed.find("class") || feed.find("target")); }
+
+std::string label_input_in(const JsonPlace& feeds) {
+  std::vector<std::string> found;
+  for (const auto& [input, feed] : feeds.members()) {
+    if (is_label(feed)) found.push_back(input);
+  }
+  if (found.size() != 1)
+    feeds.refuse(R"(exactly one input must take a "class" or a "target", but {} do)", found.size());
+  return found[0];
+}
+
+Stored part_of(Tensors& tensors, const std::string& input) { return {tensors, "feed/" + input + "/"}; }
+
+}  // namespace
+
+Feeds::Feeds(const Recipe& recipe)
+    : label_input_(label_input_in(recipe.settings()["feed"])), label_(recipe.settings()["feed"][label_input_]) {
+  for (const auto& [input, feed] : recipe.settings()["feed"].members()) {
+    types_[input] = recipe.input_type(input, feed);
+    if (feed.is_string()) {
+      const bool is_offsets = feed.choice({"offsets", "legal_moves"}) == 0;
+      if (!is_offsets && label_.kind() != Label::Kind::spans) feed.refuse(R"(it needs a "class" with "spans": true)");
+      if (!std::exchange(is_offsets ? offsets_input_ : legal_moves_input_, input).empty())
+        feed.refuse("another input already takes it");
+    } else if (feed.find("templates")) {
+      features_[input] = template_features(feed);
+    } else if (feed.find("numbers")) {
+      features_[input] = dense_features(feed);
+    } else if (!is_label(feed)) {
+      feed.refuse(R"(it needs one of the keys "numbers", "templates", "class" and "target")");
+    }
+  }
+  for (const ColumnUse& use : columns()) {
+    if (use.name == label_.column())
+      recipe.settings()["feed"].refuse("{} is the label, so no feature may read it", in_quotes(use.name));
+  }
+}
+
+std::vector<ColumnUse> Feeds::columns() const {
+  std::vector<ColumnUse> all;
+  for (const auto& [input, features] : features_) {
+    for (const ColumnUse& use : features->columns()) {
+      if (index_of(all, use.name) < 0) all.push_back(use);
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> Feeds::sized_inputs() const {
+  std::vector<std::string> inputs = keys_of(features_);
+  if (label_.kind() != Label::Kind::number) inputs.push_back(label_input_);
+  return inputs;
+}
+
+int64_t Feeds::size_of(const std::string& input) const {
+  return input == label_input_ ? std::ssize(label_.classes()) : features_.at(input)->size();
+}
+
+bool Feeds::is_sparse(const std::string& input) const {
+  return features_.contains(input) && features_.at(input)->is_sparse();
+}
+
+Examples Feeds::outline_of(const Table& table) const {
+  if (needs_groups() && table.offsets.empty())
+    fail(R"(the pipeline takes offsets, but the rows are in no groups; give them a qid, or name a "group" column)");
+  return {table.rows(), table.offsets, {}, {}, table.passed_over};
+}
+
+Tensor Feeds::as_declared(const std::string& input, const Tensor& tensor) const {
+  const TensorType& declared = types_.at(input);
+  const bool wants_column = tensor.shape().size() == 1 && declared.shape.size() == 2;
+  return (wants_column ? tensor.reshaped({tensor.size(), 1}) : tensor).as(declared.dtype);
+}
+
+Examples Feeds::learn(const Table& table) {
+  Examples examples = outline_of(table);
+  const Gold& gold = examples.gold.emplace(label_.learn(table));
+  examples.inputs[label_input_] = as_declared(label_input_, Tensor::of({table.rows()}, gold.values));
+  std::vector<ColumnUse> taken = columns();
+  taken.push_back({label_.column()});
+  for (const auto& [input, features] : features_)
+    examples.inputs[input] = as_declared(input, features->learn(table, taken, examples.counts));
+  make_constants();
+  return examples;
+}
+
+Examples Feeds::encode(const Table& table) const {
+  Examples examples = outline_of(table);
+  for (const auto& [input, features] : features_)
+    examples.inputs[input] = as_declared(input, features->encode(table, examples.counts));
+  return examples;
+}
+
+Tensors Feeds::inputs_for(const Examples& examples) const {
+  Tensors inputs = examples.inputs;
+  inputs.insert(constants_.begin(), constants_.end());
+  if (needs_groups())
+    inputs[offsets_input_] = as_declared(offsets_input_, Tensor::of({std::ssize(examples.offsets)}, examples.offsets));
+  return inputs;
+}
+
+void Feeds::make_constants() {
+  if (!legal_moves_input_.empty())
+    constants_[legal_moves_input_] = as_declared(legal_moves_input_, label_.legal_moves());
+}
+
+void Feeds::save(Tensors& to) const {
+  label_.save(part_of(to, label_input_));
+  for (const auto& [input, features] : features_) features->save(part_of(to, input));
+}
+
+void Feeds::restore(Tensors& from) {
+  label_.restore(part_of(from, label_input_));
+  for (const auto& [input, features] : features_) features->restore(part_of(from, input));
+  make_constants();
+}
+
+}  // namespace opdock

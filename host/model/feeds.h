@@ -1,0 +1,49 @@
+// Which columns feed which inputs of a pipeline: the config's "feed", and what it has learnt from the training data.
+#pragma once
+
+#include "model/examples.h"
+#include "model/features.h"
+#include "model/recipe.h"
+
+namespace opdock {
+
+class Feeds {
+ public:
+  explicit Feeds(const Recipe& recipe);
+
+  bool has(const std::string& input) const { return types_.contains(input); }
+  const Label& label() const { return label_; }
+  const std::string& label_input() const { return label_input_; }
+  bool needs_groups() const { return !offsets_input_.empty(); }
+  /// Those that the features read.
+  std::vector<ColumnUse> columns() const;
+  /// The inputs that have a size: their number of features or classes.
+  std::vector<std::string> sized_inputs() const;
+  int64_t size_of(const std::string& input) const;
+  bool is_sparse(const std::string& input) const;
+
+  /// From the training table, whose examples then have the label among their inputs.
+  Examples learn(const Table& table);
+  /// Without gold.
+  Examples encode(const Table& table) const;
+  /// Every fed input, for these examples.
+  Tensors inputs_for(const Examples& examples) const;
+
+  void save(Tensors& to) const;
+  void restore(Tensors& from);
+
+ private:
+  Examples outline_of(const Table& table) const;
+  Tensor as_declared(const std::string& input, const Tensor& tensor) const;
+  void make_constants();
+
+  std::map<std::string, TensorType> types_;
+  std::map<std::string, std::unique_ptr<Features>> features_;
+  std::string label_input_;
+  Label label_;
+  std::string offsets_input_;
+  std::string legal_moves_input_;
+  Tensors constants_;
+};
+
+}  // namespace opdock

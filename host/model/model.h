@@ -1,0 +1,29 @@
+// A pipeline with all that it needs to predict from raw columns, and the one file that holds them.
+#pragma once
+
+#include "model/data_options.h"
+#include "model/parameter.h"
+
+namespace opdock {
+
+inline constexpr int kModelFormat = 1;
+
+struct Model {
+  /// One that has learnt nothing yet.
+  explicit Model(Recipe given);
+
+  static Model load(Host& host, const std::filesystem::path& file);
+  void save(const std::filesystem::path& file) const;
+
+  /// How to read a data file for it.
+  DataOptions reading(const std::string& encoding, bool needs_label) const;
+  /// Every input of the pipeline, for these examples.
+  Tensors inputs_for(const Examples& examples) const;
+
+  Recipe recipe;
+  DataOptions data;
+  Feeds feeds;
+  std::vector<Parameter> parameters;
+};
+
+}  // namespace opdock

@@ -1,0 +1,87 @@
+#include "model/table.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/wording.h"
+#include "model/text.h"
+#include "model/vocabulary.h"
+
+namespace opdock {
+
+void require_table_fits(int64_t rows, int64_t columns) {
+  if (columns > kMostColumns) fail("it has {} columns, and the limit is {}", columns, kMostColumns);
+  if (rows * columns > kMostCells) fail("it has more cells than the limit of {}", kMostCells);
+}
+
+bool Table::is_empty(std::string_view text) const {
+  return text.empty() || std::ranges::find(missing, text) != missing.end();
+}
+
+std::optional<int> Table::find(std::string_view name) const {
+  const std::string wanted = lower_case(name);
+  std::optional<int> found;
+  for (int column = 0; column < std::ssize(names); ++column) {
+    if (lower_case(names[column]) != wanted) continue;
+    if (found) fail("columns {} and {} are both named {}", *found + 1, column + 1, in_quotes(name));
+    found = column;
+  }
+  return found;
+}
+
+int Table::column(std::string_view name) const {
+  if (const std::optional<int> found = find(name)) return *found;
+  if (omits_zeros && number_in(name)) return -1;
+  fail("it has no column {}{}", in_quotes(name), suggestion(name, names));
+}
+
+std::vector<double> Table::numbers(int column) const {
+  constexpr double kLargest = 1e30;  // It fits float32, and its square fits float64.
+  std::vector<double> values(rows(), NAN);
+  std::optional<int64_t> row_with[2];  // A point, and a comma.
+  for (int64_t row = 0; row < rows(); ++row) {
+    const std::string_view text = trimmed(cell(row, column));
+    if (is_empty(text)) continue;
+    std::optional<double> value = number_in(text);
+    if (may_have_decimal_commas && text.find_first_of(".,") != std::string_view::npos) {
+      row_with[value ? 0 : 1] = row;
+      std::string with_point(text);
+      std::ranges::replace(with_point, ',', '.');
+      value = number_in(with_point);
+    }
+    if (!value) refuse(row, "{} is {}, which is no number", in_quotes(names[column]), in_quotes(text));
+    if (row_with[0] && row_with[1]) {
+      refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands",
+             in_quotes(names[column]), places[*row_with[0]], places[*row_with[1]]);
+    }
+    if (std::abs(*value) > kLargest)
+      refuse(row, "{} is {}, and the limit is ±{}", in_quotes(names[column]), text, kLargest);
+    values[row] = *value;
+  }
+  return values;
+}
+
+void Table::add_row(int64_t place, const std::vector<std::string_view>& row) {
+  require_table_fits(rows() + 1, std::ssize(row));
+  places.push_back(place);
+  cells.insert(cells.end(), row.begin(), row.end());
+}
+
+void Table::group_by(std::string_view name) {
+  const int key = column(name);
+  group_name = name;
+  Vocabulary seen;
+  for (int64_t row = 0; row < rows(); ++row) {
+    const std::string_view value = cell(row, key);
+    if (is_empty(value)) refuse(row, "{} is empty, so the row belongs to no group", in_quotes(name));
+    const int32_t group = seen.add(value);
+    if (group == std::ssize(offsets)) offsets.push_back(row);
+    if (group + 1 != std::ssize(offsets)) {
+      refuse(row, "{} is {}, as on line {}, but other rows lie between; sort the file by it", in_quotes(name),
+             in_quotes(value), places[offsets[group]]);
+    }
+  }
+  offsets.push_back(rows());
+}
+
+}  // namespace opdock

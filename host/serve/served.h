@@ -1,0 +1,24 @@
+// What the server calls a model: a pipeline, or a trained model in front of one.
+#pragma once
+
+#include <opdock/host.h>
+
+#include "serve/kserve.h"
+
+namespace opdock {
+
+class Served {
+ public:
+  virtual ~Served() = default;
+
+  virtual const Pipeline& pipeline() const = 0;
+  virtual Signature signature() const = 0;
+  /// `session` is one of pipeline(), and may own the results. Any threads may call it at once, each with its own.
+  virtual Payloads infer(const Payloads& inputs, Session& session) const = 0;
+};
+
+std::unique_ptr<Served> served_pipeline(Host& host, const std::filesystem::path& file, Device device);
+/// It takes raw tokens or columns, and gives what `opdock predict` does.
+std::unique_ptr<Served> served_model(Host& host, const std::filesystem::path& file, Device device);
+
+}  // namespace opdock

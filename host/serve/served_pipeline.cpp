@@ -1,0 +1,49 @@
+#include "core/fail.h"
+#include "core/wording.h"
+#include "serve/served.h"
+
+namespace opdock {
+namespace {
+
+class ServedPipeline final : public Served {
+ public:
+  explicit ServedPipeline(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
+
+  const Pipeline& pipeline() const override { return pipeline_; }
+
+  Signature signature() const override {
+    const std::shared_ptr<const PipelineInfo> info = pipeline_.info();
+    Signature ports;
+    for (const auto& [name, type] : info->inputs) ports.inputs.push_back({name, type.dtype, type.shape});
+    for (const auto& [name, type] : info->outputs) ports.outputs.push_back({name, type.dtype, type.shape});
+    return ports;
+  }
+
+  Payloads infer(const Payloads& inputs, Session& session) const override {
+    Tensors tensors;
+    for (const Payload& input : inputs) {
+      if (input.tensor) {
+        tensors[input.name] = *input.tensor;
+      } else if (index_of(pipeline_.info()->inputs, input.name) >= 0) {
+        fail("{} is BYTES, but a pipeline takes only numbers", in_quotes(input.name));
+      }
+    }
+    session.set_inputs(tensors);
+    const Tensors& results = session.run();
+    Payloads outputs;
+    for (const PipelineInfo::Port& port : session.info()->outputs)
+      outputs.push_back(Payload::of(port.name, results.at(port.name)));
+    return outputs;
+  }
+
+ private:
+  Pipeline pipeline_;
+};
+
+}  // namespace
+
+std::unique_ptr<Served> served_pipeline(Host& host, const std::filesystem::path& file, Device device) {
+  return std::make_unique<ServedPipeline>(host.load(file, device));
+}
+
+}  // namespace opdock

@@ -1,0 +1,132 @@
+// AdaGrad over shuffled batches, with one step size for each row of a parameter, and a rate that falls linearly to 0.
+//
+// A sparse parameter's row changes only in the batches that use it. Each use carries an equal share of its penalty.
+#include <boost/random/mersenne_twister.hpp>
+#include <boost/random/uniform_int_distribution.hpp>
+#include <cmath>
+
+#include "train/elements.h"
+#include "train/optimiser.h"
+
+namespace opdock {
+namespace {
+
+class RowSteps {
+ public:
+  RowSteps(const Parameter& parameter, Tensor gradient, const Examples& examples)
+      : parameter_(parameter),
+        gradient_(std::move(gradient)),
+        rows_(parameter.value.shape().empty() ? 1 : parameter.value.shape()[0]),
+        width_(parameter.value.size() / std::max<int64_t>(std::ssize(rows_), 1)) {
+    examples.for_each_batch([&](const Examples& batch) {
+      for_each_use(batch, [&](int64_t row, int32_t uses) { rows_[row].uses += uses; });
+    });
+  }
+
+  void take(const Examples& batch, double rate) {
+    touched_.clear();
+    for_each_use(batch, [&](int64_t row, int32_t uses) {
+      if (std::exchange(rows_[row].uses_in_batch, rows_[row].uses_in_batch + uses) == 0) touched_.push_back(row);
+    });
+    visit_elements(parameter_.value, [&](auto weights) { update(weights.data(), rate); });
+  }
+
+ private:
+  struct Row {
+    double squares = 0;
+    int32_t uses = 0;
+    int32_t uses_in_batch = 0;
+  };
+
+  template <class Visit>
+  void for_each_use(const Examples& batch, const Visit& visit) const {
+    if (parameter_.rows_by.empty()) {
+      for (int64_t row = 0; row < std::ssize(rows_); ++row) visit(row, static_cast<int32_t>(batch.rows));
+      return;
+    }
+    const Tensor features = batch.inputs.at(parameter_.rows_by).as(DType::int32);
+    for (const int32_t feature : features.elements<int32_t>()) {
+      if (feature >= 0) visit(feature, 1);
+    }
+  }
+
+  template <class T>
+  void update(T* all_weights, double rate) {
+    T* const all_slopes = gradient_.elements<T>().data();
+    for (const int64_t index : touched_) {
+      Row& row = rows_[index];
+      Elements<T> weights(all_weights + index * width_, width_);
+      Elements<T> slopes(all_slopes + index * width_, width_);
+      const auto decay = static_cast<T>(parameter_.l2 * std::exchange(row.uses_in_batch, 0) / row.uses);
+      row.squares += (slopes + decay * weights).square().sum();
+      const auto size = static_cast<T>(rate / std::sqrt(row.squares + kSoftening));
+      // Dividing, unlike subtracting, cannot take a weight past 0 however strong its penalty is.
+      weights = (weights - size * slopes) * (1 / (1 + size * decay));
+      slopes.setZero();
+    }
+  }
+
+  // Without it, a row's first step would have the full length however small its gradient is.
+  static constexpr double kSoftening = 1;
+
+  const Parameter& parameter_;
+  Tensor gradient_;
+  std::vector<Row> rows_;
+  int64_t width_;
+  std::vector<int64_t> touched_;
+};
+
+class Adagrad final : public Optimiser {
+ public:
+  Adagrad(Objective& objective, const Examples& examples, const OptimiserOptions& options)
+      : objective_(objective),
+        examples_(examples),
+        options_(options),
+        order_(examples.all_units()),
+        random_(options.seed) {
+    for (size_t index = 0; index < objective.parameters().size(); ++index)
+      steps_.emplace_back(objective.parameters()[index], objective.gradients()[index], examples);
+  }
+
+  std::optional<double> step(const Pulse& pulse) override {
+    shuffle();
+    const auto share = [&](int64_t units) { return static_cast<double>(units) / static_cast<double>(order_.size()); };
+    double loss = 0;
+    int64_t done = 0;
+    while (done < examples_.units() && pulse(share(done))) {
+      const int64_t size = std::min(options_.batch, examples_.units() - done);
+      const Examples batch = examples_.batch(std::span(order_).subspan(done, size));
+      loss += objective_.add_gradients(batch);
+      if (!std::isfinite(loss)) fail(R"(the loss is {} in epoch {}; try a lower "rate")", loss, epochs_ + 1);
+      const double rate = options_.rate * (1 - (epochs_ + share(done)) / static_cast<double>(options_.steps));
+      for (RowSteps& steps : steps_) steps.take(batch, rate);
+      done += size;
+    }
+    ++epochs_;
+    if (done == 0) return std::nullopt;
+    return loss / share(done) + objective_.penalty();
+  }
+
+ private:
+  // std::shuffle's order differs between standard libraries.
+  void shuffle() {
+    for (size_t last = order_.size() - 1; last > 0; --last)
+      std::swap(order_[last], order_[boost::random::uniform_int_distribution<size_t>(0, last)(random_)]);
+  }
+
+  Objective& objective_;
+  const Examples& examples_;
+  OptimiserOptions options_;
+  std::vector<int64_t> order_;
+  boost::random::mt19937_64 random_;
+  std::vector<RowSteps> steps_;
+  int epochs_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Optimiser> adagrad(Objective& objective, const Examples& examples, const OptimiserOptions& options) {
+  return std::make_unique<Adagrad>(objective, examples, options);
+}
+
+}  // namespace opdock

@@ -1,0 +1,54 @@
+#include "train/objective.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "train/elements.h"
+
+namespace opdock {
+
+Objective::Objective(const Model& model)
+    : model_(model),
+      forward_(model.recipe.pipeline_for({model.recipe.loss()})),
+      backward_(model.recipe.gradient_pipeline(names_of(model.parameters))) {
+  for (const Parameter& parameter : model.parameters)
+    backward_.accumulate(gradient_name(parameter.name),
+                         gradients_.emplace_back(Tensor::filled(parameter.value.type(), 0)));
+}
+
+double Objective::loss(Session& session, const Examples& batch) const {
+  session.set_inputs(model_.inputs_for(batch));
+  const std::vector<double> losses = session.run().at(model_.recipe.loss()).to_doubles();
+  return std::accumulate(losses.begin(), losses.end(), 0.0);
+}
+
+double Objective::add_gradients(const Examples& batch) { return loss(backward_, batch); }
+
+double Objective::penalty() const {
+  double sum = 0;
+  for (const Parameter& parameter : parameters()) {
+    visit_elements(parameter.value, [&](const auto& weights) {
+      sum += parameter.l2 / 2 * weights.template cast<double>().square().sum();
+    });
+  }
+  return sum;
+}
+
+double Objective::value(const Examples& examples) {
+  double sum = penalty();
+  examples.for_each_batch([&](const Examples& batch) { sum += loss(forward_, batch); });
+  return sum;
+}
+
+void Objective::require_additive(const Examples& batch) {
+  std::vector<int64_t> doubled;
+  for (const int64_t unit : batch.all_units()) doubled.insert(doubled.end(), 2, unit);
+  const double once = loss(forward_, batch);
+  const double twice = loss(forward_, batch.batch(doubled));
+  if (std::abs(twice - 2 * once) > 0.01 * std::abs(once)) {
+    fail(R"({}: loss: it is {:.6g} for some examples, and {:.6g} for those twice; training needs a sum, and no mean)",
+         model_.recipe.source().string(), once, twice);
+  }
+}
+
+}  // namespace opdock

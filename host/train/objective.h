@@ -1,0 +1,33 @@
+// What training minimises: the pipeline's loss, summed over the examples, plus the parameters' penalties.
+#pragma once
+
+#include "model/model.h"
+
+namespace opdock {
+
+class Objective {
+ public:
+  /// The model must outlive it. Later changes to the elements of its parameters count.
+  explicit Objective(const Model& model);
+
+  const std::vector<Parameter>& parameters() const { return model_.parameters; }
+  /// One for each parameter. They start as zeros, and whoever uses them clears them.
+  const std::vector<Tensor>& gradients() const { return gradients_; }
+  /// Adds the gradients of the batch's loss, without the penalty, and returns that loss.
+  double add_gradients(const Examples& batch);
+
+  double penalty() const;
+  double value(const Examples& examples);
+  /// Refuses a loss that depends on how the examples are cut into batches, as a mean does.
+  void require_additive(const Examples& batch);
+
+ private:
+  double loss(Session& session, const Examples& batch) const;
+
+  const Model& model_;
+  Session forward_;
+  Session backward_;
+  std::vector<Tensor> gradients_;
+};
+
+}  // namespace opdock
