@@ -25,9 +25,10 @@ package: .venv/python-ready
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
 
-bench: build .venv/ready
+bench: build package
 	.venv/bin/pip install --quiet --requirement bench/requirements.txt
-	.venv/bin/python bench/crf.py $(BUILD)/bin/opdock
+	.venv/bin/python bench/run.py $(BUILD)/bin/opdock --output $(BUILD)/results
+	$(BUILD)/bench/kernels
 	$(BUILD)/bench/swap_latency
 
 build: configure

@@ -1,55 +1,125 @@
-"""Times the CRF beside its peers, on one core, checks that they agree, and prints Markdown tables."""
+"""The CRF beside its peers, on harder inputs, and as its input grows."""
 
-import argparse
 import os
-from importlib.metadata import version
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from crf_peers import crfsuite_decoding, crfsuite_loss, jax_loss
-from workloads import WORKLOADS, Opdock, Timing
+from crf_peers import crfsuite_decoding, crfsuite_loss, jax_loss, pytorch_crf_loss
+from safetensors.numpy import load_file
+from tables import Table
+from timing import Opdock, Tensors, Timing, torch_milliseconds
+from workloads import WORKLOADS, with_bio_constraints, with_equal_lengths
 
 AGREEMENT = 1e-3  # JAX's float32 sum over 100,000 steps is 2e-4 off.
+MOST_PYTORCH_STEPS = 1000  # pytorch-crf takes minutes for a longer sequence, and is 0.5% off.
+LOSS_TITLE = "Loss and both gradients, in ms"
 
 
-def require_agreement(name: str, ours: Timing, *peers: Timing) -> None:
-    for peer in peers:
-        np.testing.assert_allclose(ours.outputs[name].sum(dtype=np.float64), peer.outputs[name], rtol=AGREEMENT)
+def require_agreement(name: str, ours: Timing, peer: Timing) -> None:
+    np.testing.assert_allclose(ours.outputs[name].sum(dtype=np.float64), peer.outputs[name], rtol=AGREEMENT)
 
 
-def row(*cells: str | float) -> str:
-    return "| " + " | ".join(cell if isinstance(cell, str) else f"{float(f'{cell:.3g}'):g}" for cell in cells) + " |"
+def loss_peers(inputs: Tensors, device: str) -> dict[str, Timing | None]:
+    pytorch = pytorch_crf_loss(inputs, device) if inputs["Emission"].shape[1] <= MOST_PYTORCH_STEPS else None
+    if device == "cpu":
+        return {"CRFsuite": crfsuite_loss(inputs), "JAX": jax_loss(inputs), "pytorch-crf": pytorch}
+    forms = [jax_loss(inputs, log_domain, unroll) for log_domain in (False, True) for unroll in (1, 8)]
+    return {"JAX": min(forms, key=lambda form: form.milliseconds), "pytorch-crf": pytorch}
 
 
-def main(program: Path) -> None:
-    opdock = Opdock(program)
-    cores = os.sched_getaffinity(0)
-    two_threads = {each.name: opdock.crf_loss(each.tensors(), threads=2) for each in WORKLOADS}
-    os.sched_setaffinity(0, {max(cores)})
-
-    losses = [
-        row("Workload", "Shape", "opdock", "CRFsuite", "JAX", "Over the faster", "Two threads"),
-        row(*["---"] * 7),
-    ]
-    decodings = [row("Workload", "opdock", "CRFsuite", "Over CRFsuite"), row(*["---"] * 4)]
-    for each in WORKLOADS:
+def losses(opdock: Opdock) -> Table:
+    table = Table(LOSS_TITLE, [])
+    for each in WORKLOADS.values():
         inputs = each.tensors()
-        ours, *peers = opdock.crf_loss(inputs), crfsuite_loss(inputs), jax_loss(inputs)
-        require_agreement("LogLikelihood", ours, *peers)
-        times = [peer.milliseconds for peer in peers]
-        shape = f"{each.sequences} x {each.steps} x {each.tags}"
-        gain = min(times) / ours.milliseconds
-        losses.append(row(each.name, shape, ours.milliseconds, *times, gain, two_threads[each.name].milliseconds))
+        peers = loss_peers(inputs, opdock.device)
+        ours = opdock.crf_loss(inputs)
+        for peer in filter(None, peers.values()):
+            require_agreement("LogLikelihood", ours, peer)
+        fastest = min(peer.milliseconds for peer in peers.values() if peer)
+        times = [peer.milliseconds if peer else "" for peer in peers.values()]
+        table.columns = ["Workload", "Sequences x steps x tags", "opdock", *peers, "Over the fastest"]
+        table.add(each.name, each.shape, ours.milliseconds, *times, fastest / ours.milliseconds)
+    return table
 
+
+def decodings_on_a_cpu(opdock: Opdock) -> Table:
+    table = Table("Viterbi, in ms", ["Workload", "opdock", "CRFsuite", "Over CRFsuite"])
+    for each in WORKLOADS.values():
+        inputs = each.tensors()
         ours, peer = opdock.crf_decoding(inputs), crfsuite_decoding(inputs)
         require_agreement("Score", ours, peer)
-        decodings.append(row(each.name, ours.milliseconds, peer.milliseconds, peer.milliseconds / ours.milliseconds))
-
-    print(f"python-crfsuite {version('python-crfsuite')}, JAX {version('jax')}. Times are in ms.")
-    print("", "Loss and both gradients:", "", *losses, "", "Viterbi:", "", *decodings, sep="\n")
+        table.add(each.name, ours.milliseconds, peer.milliseconds, peer.milliseconds / ours.milliseconds)
+    return table
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("opdock", type=Path)
-    main(parser.parse_args().opdock)
+def decodings_on_a_gpu(opdock: Opdock, loss_table: Table) -> Table:
+    import torch
+
+    columns = ["Workload", "Viterbi", "As a multiple of loss and gradients", "Copying Emission"]
+    table = Table("Viterbi, and the least that a pass could take, in ms", columns)
+    for each, loss in zip(WORKLOADS.values(), loss_table.column("opdock"), strict=True):
+        inputs = each.tensors()
+        ours = opdock.crf_decoding(inputs)
+        require_agreement("Score", ours, replace(ours, outputs={"Score": cpu_score(opdock, inputs)}))
+        copying = torch_milliseconds(torch.tensor(inputs["Emission"], device=opdock.device).clone, opdock.device)
+        table.add(each.name, ours.milliseconds, ours.milliseconds / float(loss), copying)
+    return table
+
+
+def cpu_score(opdock: Opdock, inputs: Tensors) -> np.ndarray:
+    return np.array(replace(opdock, device="cpu", seconds=0.01).crf_decoding(inputs).outputs["Score"].sum(dtype=float))
+
+
+def beside_peers(opdock: Opdock) -> Iterator[Table]:
+    yield (table := losses(opdock))
+    yield decodings_on_a_cpu(opdock) if opdock.device == "cpu" else decodings_on_a_gpu(opdock, table)
+
+
+def harder_inputs(opdock: Opdock) -> Iterator[Table]:
+    table = Table("Loss and gradients on harder inputs", ["Input", "Against", "Times as long"])
+    opdock = replace(opdock, keeps_outputs=False)
+
+    def compare(name: str, inputs: Tensors, plain_name: str, plain: Tensors) -> None:
+        table.add(name, plain_name, opdock.crf_loss(inputs).milliseconds / opdock.crf_loss(plain).milliseconds)
+
+    for name in ("ner", "onto", "long"):
+        plain = WORKLOADS[name].tensors()
+        for forbidden in (-np.inf, -1e4):
+            compare(f"BIO constraints as {forbidden:g}", with_bio_constraints(plain, forbidden), name, plain)
+    if "OPDOCK_DATA" in os.environ:
+        stored = load_file(Path(os.environ["OPDOCK_DATA"], "conll2000/scores.safetensors"))
+        real = {name: stored[name] for name in ("Emission", "Transition", "Label", "Offsets")}
+        compare("CoNLL-2000's ragged lengths", real, "equal lengths", with_equal_lengths(real))
+        tripled = real | {name: 3 * real[name] for name in ("Emission", "Transition")}
+        compare("CoNLL-2000's scores, tripled", tripled, "those scores", real)
+    yield table
+
+
+def growth(opdock: Opdock) -> Iterator[Table]:
+    columns = ["Workload", "Workspace in bytes", "Time at 10 times the tokens", "Workspace then"]
+    table = Table("Growth of loss and gradients", columns)
+    opdock = replace(opdock, keeps_outputs=False)
+    for each in WORKLOADS.values():
+        grown = (
+            replace(each, steps=10 * each.steps)
+            if each.sequences == 1
+            else replace(each, sequences=10 * each.sequences)
+        )
+        small, large = opdock.crf_loss(each.tensors()), opdock.crf_loss(grown.tensors())
+        ratios = large.milliseconds / small.milliseconds, large.scratch_bytes / small.scratch_bytes
+        table.add(each.name, f"{small.scratch_bytes:,}", *ratios)
+    yield table
+
+
+def threads(opdock: Opdock) -> Iterator[Table]:
+    counts = [count for count in (2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
+    table = Table("Loss and gradients, over one thread", ["Workload", *(f"{count} threads" for count in counts)])
+    for name in ("onto", "bulk", "wide"):
+        inputs = WORKLOADS[name].tensors()
+        one, *more = (
+            replace(opdock, threads=n, keeps_outputs=False).crf_loss(inputs).milliseconds for n in [1, *counts]
+        )
+        table.add(name, *(one / time for time in more))
+    yield table

@@ -2,27 +2,13 @@
 
 import ctypes
 import functools
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workloads import Tensors, Timing
-
-
-def median_milliseconds(run: Callable[[], object], seconds: float = 1.0, fewest: int = 3) -> float:
-    """After one run to warm up."""
-    run()
-    times: list[float] = []
-    while len(times) < fewest or sum(times) < seconds:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+from timing import Tensors, Timing, median_milliseconds, torch_milliseconds
 
 
 @functools.cache
@@ -87,3 +73,24 @@ def jax_loss(inputs: Tensors, log_domain: bool = False, unroll: int = 1) -> Timi
     arrays = [jnp.asarray(inputs[name]) for name in ("Emission", "Transition", "Label")]
     milliseconds = median_milliseconds(lambda: jax.block_until_ready(compiled(*arrays)))
     return Timing(milliseconds, {"LogLikelihood": np.asarray(compiled(*arrays)[0])})
+
+
+def pytorch_crf_loss(inputs: Tensors, device: str) -> Timing:
+    """Eager on a CPU, and replayed as a graph on a GPU."""
+    import torch
+    from torchcrf import CRF
+
+    emission, transition, labels = (torch.tensor(inputs[n], device=device) for n in ("Emission", "Transition", "Label"))
+    crf = CRF(emission.shape[-1]).to(device)
+    names = ("start_transitions", "end_transitions", "transitions")
+    crf.load_state_dict(dict(zip(names, (transition[0], transition[1], transition[2:]), strict=True)))
+    emission, labels = emission.transpose(0, 1).contiguous().requires_grad_(), labels.T.contiguous()
+    mask = torch.ones_like(labels, dtype=torch.bool)
+
+    def run() -> Any:
+        # Its forward() is these two calls, after checks that wait for the device and so cannot be captured.
+        loss = (crf._compute_normalizer(emission, mask) - crf._compute_score(emission, labels, mask)).sum()
+        torch.autograd.grad(loss, [emission, *crf.parameters()])
+        return loss.detach()
+
+    return Timing(torch_milliseconds(run, device, as_graph=True), {"LogLikelihood": run().cpu().numpy()})

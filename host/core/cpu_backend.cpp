@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <cstring>
 
@@ -8,6 +10,10 @@
 
 namespace opdock {
 namespace {
+
+// Large tensors ask for large pages, which spare scattered reads most of their misses in the TLB.
+constexpr size_t kLargePage = size_t{2} << 20;
+constexpr size_t kLargeTensor = 2 * kLargePage;
 
 class CpuQueue final : public Queue {
  public:
@@ -35,9 +41,10 @@ class CpuBackend final : public Backend {
 
   std::shared_ptr<void> allocate(size_t bytes) const override {
     void* memory = nullptr;
-    if (posix_memalign(&memory, kAlignment, std::max<size_t>(bytes, 1)) != 0) {
+    if (posix_memalign(&memory, bytes >= kLargeTensor ? kLargePage : kAlignment, std::max<size_t>(bytes, 1)) != 0) {
       fail("out of memory: cannot allocate {}", text_of_bytes(bytes));
     }
+    if (bytes >= kLargeTensor) madvise(memory, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
     return {memory, std::free};
   }
 

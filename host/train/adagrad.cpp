@@ -24,10 +24,14 @@ class RowSteps {
   }
 
   void take(const Examples& batch, double rate) {
-    touched_.clear();
+    // No branch waits for a row, so their cache misses overlap.
+    size_t count = 0;
+    touched_.resize(parameter_.rows_by.empty() ? rows_.size() : batch.inputs.at(parameter_.rows_by).size());
     for_each_use(batch, [&](int64_t row, int32_t uses) {
-      if (std::exchange(rows_[row].uses_in_batch, rows_[row].uses_in_batch + uses) == 0) touched_.push_back(row);
+      touched_[count] = row;
+      count += std::exchange(rows_[row].uses_in_batch, rows_[row].uses_in_batch + uses) == 0 ? 1 : 0;
     });
+    touched_.resize(count);
     visit_elements(parameter_.value, [&](auto weights) { update(weights.data(), rate); });
   }
 
@@ -53,7 +57,12 @@ class RowSteps {
   template <class T>
   void update(T* all_weights, double rate) {
     T* const all_slopes = gradient_.elements<T>().data();
-    for (const int64_t index : touched_) {
+    for (size_t at = 0; at < touched_.size(); ++at) {
+      const int64_t later = touched_[std::min(at + kRowsAhead, touched_.size() - 1)] * width_;
+      for (const T* first : {all_weights + later, all_slopes + later}) {
+        for (const int64_t element : {int64_t{0}, width_ / 2, width_ - 1}) __builtin_prefetch(first + element);
+      }
+      const int64_t index = touched_[at];
       Row& row = rows_[index];
       Elements<T> weights(all_weights + index * width_, width_);
       Elements<T> slopes(all_slopes + index * width_, width_);
@@ -66,6 +75,7 @@ class RowSteps {
     }
   }
 
+  static constexpr size_t kRowsAhead = 8;  // A sparse parameter is far larger than the caches.
   // Without it, a row's first step would have the full length however small its gradient is.
   static constexpr double kSoftening = 1;
 

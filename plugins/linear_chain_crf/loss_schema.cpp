@@ -66,8 +66,7 @@ Op loss_op() {
       .doc =
           "The loss of a linear-chain conditional random field, for up to 4,096 tags. Despite its name, which is "
           "PaddlePaddle Fluid's, LogLikelihood is the NEGATIVE log-likelihood, and is never below 0. A sequence with "
-          "no "
-          "live step has loss 0. A forbidden gold path has loss +inf and gradient 0.",
+          "no live step has loss 0. A forbidden gold path has loss +inf and gradient 0.",
       .inputs = input_ports({{"Label", "The gold tag of each step.", kIntegers}}),
       .outputs = {{"LogLikelihood", "[S, 1], or a scalar if reduced: the negative log-likelihood.", kFullFloats},
                   {"Alpha",

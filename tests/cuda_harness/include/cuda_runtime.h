@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 #pragma GCC visibility push(default)
 
 #define __global__
@@ -140,3 +141,4 @@ inline unsigned long long atomicAdd(unsigned long long* address, unsigned long l
 }
 
 #pragma GCC visibility pop
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,59 @@
+"""Sweeps each dimension of the CRF, to find shapes that are served worse than their neighbours."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from tables import Table
+from timing import Opdock
+from workloads import Workload
+
+
+def around_powers_of_two(last: int) -> list[int]:
+    """Both sides of each vector's and tile's edge, and points between them."""
+    edges = {2**power * factor // 4 + more for power in range(15) for factor in (4, 5, 6, 7) for more in (0, 1)}
+    return sorted(size for size in edges | {last} if 1 <= size <= last)
+
+
+SWEEPS = [
+    ("tags", Workload("32 sequences of 64 steps", 32, 64, 0), around_powers_of_two(600)),
+    ("tags", Workload("1 sequence of 256 steps", 1, 256, 0), around_powers_of_two(600)),
+    ("sequences", Workload("64 steps of 17 tags", 0, 64, 17), around_powers_of_two(4096)),
+    ("steps", Workload("16 sequences of 9 tags", 16, 0, 9), around_powers_of_two(10_000)),
+]
+
+
+@dataclass
+class Curve:
+    op: str
+    dimension: str
+    others: str
+    sizes: list[int]
+    nanoseconds_per_token: list[float]
+
+    def steepest(self) -> tuple[float, int, int]:
+        """The largest rise between neighbours, beyond what the number of moves explains."""
+        power = 2 if self.dimension == "tags" else 0
+        points = zip(self.sizes, self.nanoseconds_per_token, strict=True)
+        return max(
+            (later / time / (larger / size) ** power, size, larger)
+            for (size, time), (larger, later) in pairwise(points)
+        )
+
+
+def sweep(opdock: Opdock) -> list[Curve]:
+    opdock = replace(opdock, seconds=0.03, keeps_outputs=False)
+    curves = []
+    for dimension, base, sizes in SWEEPS:
+        shapes = [Workload(**vars(base) | {dimension: size}) for size in sizes]
+        for op, time in (("Loss and gradients", opdock.crf_loss), ("Viterbi", opdock.crf_decoding)):
+            each = [1e6 * time(shape.tensors()).milliseconds / (shape.sequences * shape.steps) for shape in shapes]
+            curves.append(Curve(op, dimension, base.name, sizes, each))
+    return curves
+
+
+def steepest_steps(curves: list[Curve]) -> Table:
+    table = Table("The steepest step in time per token that the work does not explain", ["Op", "Sweep", "From", "Rise"])
+    for curve in curves:
+        rise, size, larger = curve.steepest()
+        table.add(curve.op, curve.others, f"{size} to {larger} {curve.dimension}", rise)
+    return table

@@ -1,0 +1,99 @@
+"""How opdock and its peers are timed."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+Tensors = dict[str, NDArray[Any]]
+
+
+@dataclass
+class Timing:
+    milliseconds: float
+    outputs: Tensors
+    scratch_bytes: int = 0
+
+
+def median_milliseconds(run: Callable[[], object], seconds: float = 0.5, fewest: int = 3) -> float:
+    """After one run to warm up."""
+    run()
+    times: list[float] = []
+    spent = 0.0
+    while spent < seconds or (len(times) < fewest and spent < 4 * seconds):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+        spent += times[-1]
+    return 1000 * statistics.median(times)
+
+
+def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = False) -> float:
+    """On a GPU, the final synchronisation counts, as it does for opdock."""
+    import torch
+
+    if device == "cpu":
+        return median_milliseconds(run)
+    if as_graph:
+        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call,unused-ignore]
+            run()
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            run()
+        run = graph.replay
+
+    def run_and_wait() -> None:
+        run()
+        torch.cuda.synchronize()
+
+    return median_milliseconds(run_and_wait)
+
+
+@dataclass(frozen=True)
+class Opdock:
+    program: Path
+    device: str = "cpu"
+    threads: int = 1
+    seconds: float = 0.5
+    keeps_outputs: bool = True
+
+    def time(
+        self, op: str, attributes: dict[str, Any], inputs: Tensors, outputs: list[str], gradients: Sequence[str] = ()
+    ) -> Timing:
+        """The median of `opdock bench` on a pipeline of one node, whose values are named after its ports."""
+        ports = {"inputs": {name: name for name in inputs}, "outputs": {name: name for name in outputs}}
+        pipeline = {
+            "format": 1,
+            "inputs": {name: {"dtype": t.dtype.name, "shape": list(t.shape)} for name, t in inputs.items()},
+            "nodes": [{"op": op, "attrs": attributes} | ports],
+            "outputs": outputs + [f"{name}@GRAD" for name in gradients],
+        } | ({"loss": outputs[0]} if gradients else {})
+        with tempfile.TemporaryDirectory() as folder:
+            config, source, target = (Path(folder, name) for name in ("p.json", "in.safetensors", "out.safetensors"))
+            config.write_text(json.dumps(pipeline))
+            save_file(inputs, source)
+            shared = [str(config), f"--inputs={source}", f"--device={self.device}", f"--threads={self.threads}"]
+            bench = [str(self.program), "bench", *shared, "--json", f"--seconds={self.seconds}"]
+            report = json.loads(subprocess.check_output(bench))
+            if self.keeps_outputs:
+                subprocess.run([self.program, "run", *shared, "--output", target], check=True)
+            results = load_file(target) if self.keeps_outputs else {}
+            return Timing(report["median_us"] / 1000, results, report["scratch_bytes"])
+
+    def crf_loss(self, inputs: Tensors) -> Timing:
+        return self.time(
+            "linear_chain_crf", {"reduction": "sum"}, inputs, ["LogLikelihood"], ["Emission", "Transition"]
+        )
+
+    def crf_decoding(self, inputs: Tensors) -> Timing:
+        scores = {name: tensor for name, tensor in inputs.items() if name != "Label"}
+        return self.time("crf_decoding", {}, scores, ["ViterbiPath", "Score"])

@@ -1,0 +1,103 @@
+import re
+
+import pytest
+from training import SAMPLES, edited, refusal, saved, train
+
+FOR_ALL = {
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "no final newline": str.rstrip,
+    "blank lines": lambda text: "\n" + text.replace("\n\n", "\n\n\n\n") + "\n\n",
+}
+VARIANTS = {
+    "ner": {
+        "white separators": lambda text: text.replace("\n\n", "\n \t\n"),
+        "documents": lambda text: "-DOCSTART- -X- O O\n\n" + text.replace("\n\n", "\n-DOCSTART-\n", 1),
+        "spaces": lambda text: text.replace("\t", "  "),
+        "more columns": lambda text: text.replace("\t", "\tNN\t"),
+        "IOB1": lambda text: text.replace("B-", "I-"),
+    },
+    "upos": {
+        "no comments or ranges": lambda text: re.sub(r"(?m)^(#|2-3).*\n", "", text),
+        "empty node": lambda text: text.replace("2\tpours", "1.1\tgap" + "\t_" * 8 + "\n2\tpours"),
+    },
+    "mq2008": {"comments": lambda text: "# queries\n" + re.sub(" #.*", "", text).replace(" ", "\t")},
+    "housing": {
+        "tabs": lambda text: text.replace(",", "\t"),
+        "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+        "quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+        "title": lambda text: "Homes, by ocean_proximity\n\n" + text,
+        "empty rows": lambda text: text.replace("\n", "\n,,,\n"),
+        "letter case": lambda text: text.replace("ocean_proximity,median_house", "Ocean_Proximity,MEDIAN_HOUSE"),
+        "NA": lambda text: text.replace(",,", ",NA,"),
+    },
+}
+
+
+def model_from(name, content, folder, *words):
+    train(name, folder / "model", *words, train=saved(folder / "data", content))
+    return (folder / "model").read_bytes()
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_files_as_people_save_them_give_the_clean_model(name, tmp_path):
+    text = SAMPLES[name].read_text()
+    clean = model_from(name, text, tmp_path)
+    for variant, change in (FOR_ALL | VARIANTS[name]).items():
+        assert change(text) != text and model_from(name, change(text), tmp_path) == clean, variant
+
+
+@pytest.mark.parametrize("encoding", ["latin1", "utf-16"])
+def test_another_encoding_needs_its_flag(encoding, tmp_path):
+    text = SAMPLES["ner"].read_text()
+    clean = model_from("ner", text, tmp_path)
+    assert model_from("ner", text.encode(encoding), tmp_path, "--encoding", encoding) == clean
+    line = text[: text.index("ã")].count("\n") + 1 if encoding == "latin1" else 1
+    assert re.search(f"line {line}: .*--encoding", refusal("ner", tmp_path / "model", train=tmp_path / "data"))
+
+
+def test_nothing_is_passed_over_in_silence(tmp_path):
+    test = saved(tmp_path / "test", "-DOCSTART-\n\n#\tO\nNew York\tB-CITY\n")
+    score = train("ner", tmp_path / "model", train=SAMPLES["ner"], test=test)["data"]["test"]
+    assert (score["rows"], score["counts"]) == (2, {"document_starts": 1, "unseen_labels": 1})
+    assert score["spans"]["by_type"]["CITY"]["gold"] == 1
+    assert train("housing", tmp_path / "model")["data"]["train"]["counts"] == {"empty_cells": 1}
+
+
+def test_a_group_column_makes_queries(tmp_path):
+    rows = re.sub(r" (qid|\d):", ",", re.sub(" #.*", "", SAMPLES["mq2008"].read_text()))
+    config = edited("mq2008", tmp_path, data={"format": "csv", "group": "query"})
+    from_csv = train(config, tmp_path / "model", train=saved(tmp_path / "data", "label,query,a,b,c\n" + rows))
+    assert from_csv["data"] == train("mq2008", tmp_path / "model")["data"]
+
+
+HEADER = "id,diagnosis,radius\n"
+WORD = "\tw\t_\tX" + "\t_" * 6 + "\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("ner", "", "it has no rows"),
+        ("ner", "a O\nNew York B-LOC\n", "line 2: it has 3 columns, but line 1 has 2"),
+        ("ner", "a\nb\n", 'line 1: it has 1 column, and that leaves none for "tag"'),
+        ("ner", "a O\nb LOC\n", 'line 2: the tag "LOC"'),
+        pytest.param("ner", "a" * 2**21, "line 1: it is longer than the limit of 1 MiB", id="long line"),
+        ("upos", f"1{WORD}1{WORD}", 'line 2: its ID is "1", but 2 comes next; a blank line'),
+        ("mq2008", "1 qid:1 1:2\n0 qid:2 1:2\n0 qid:1 1:3\n", 'line 3: "qid" is "1", as on line 1'),
+        ("mq2008", "1 qid:1 1:2 1:3\n", 'line 1: it has "1" twice'),
+        ("mq2008", "1 qid:1 99999999:2\n", "line 1: it has feature 99999999, and the limit is"),
+        ("mq2008", "1 1:2\n0 1:3\n", "the rows are in no groups"),
+        ("wdbc", HEADER + "1,M,2\n2,B\n", "line 3: it has 2 cells, but the header on line 1 has 3"),
+        ("wdbc", HEADER + "1,M,2\n2,B,big\n", 'line 3: "radius" is "big", which is no number'),
+        ("wdbc", HEADER + "1,M,2\n2,B,\n", 'line 3: "radius" is empty'),
+        ("wdbc", HEADER + "1,M,2\n2,,3\n", 'line 3: the label "diagnosis" is empty'),
+        ("wdbc", HEADER + '1,"M,2\n2,B,3\n', "line 2: a quote opens a cell"),
+        ("wdbc", HEADER + "1,M,2\n2,B,3\n3,C,4\n", "the data has 3 classes"),
+        ("wdbc", "id;diagnosis;radius\n1;M;2,5\n2;B;1.000\n", "either could part the thousands"),
+    ],
+)
+def test_a_bad_file_is_named(name, content, cause, tmp_path):
+    assert cause in refusal(name, tmp_path / "model", train=saved(tmp_path / "data", content))
+    assert not (tmp_path / "model").exists()
