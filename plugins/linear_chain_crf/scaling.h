@@ -27,8 +27,6 @@ struct Guard {
   static constexpr T kMostRaisedMass = kSingle ? 0x1p-20 : 0x1p-40;
   /// A step whose best centred score is lower has lost digits to the centring. NaN and -inf fail this test too.
   static constexpr T kLowestStep = kSingle ? -128 : -300;
-  /// The marginals of a sound step sum to 1. This keeps the reciprocal finite in lanes that have ended or failed.
-  static constexpr T kLeastMarginalSum = 0.25;
 };
 
 /// Whether the scaled method can use a set of scores with this maximum.

@@ -5,6 +5,8 @@
 
 #include <limits>
 
+#include "scaling.h"
+
 OPDOCK_KERNELS_BEGIN
 
 /// One sequence, with its steps' rows one after another.
@@ -39,10 +41,23 @@ HWY_INLINE Rescaling<T> rescaling_for(Vec<T> sum) {
   constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
   constexpr Bits kBias = std::numeric_limits<T>::max_exponent - 1;
   constexpr T kWholeNumbers = static_cast<T>(Bits{1} << kFractionBits);  // From here on, a step of the last bit is 1.
-  const Vec<Bits> biased = hn::ShiftRight<kFractionBits>(hn::BitCast(kTag<Bits>, sum));
-  const Vec<T> as_number = hn::BitCast(kTag<T>, biased) | splat(kWholeNumbers);
-  return {hn::BitCast(kTag<T>, hn::ShiftLeft<kFractionBits>(splat(Bits{2 * kBias}) - biased)),
+  const Vec<Bits> power = hn::BitCast(kTag<Bits>, sum & splat(kInfinity<T>));
+  const Vec<T> as_number = hn::BitCast(kTag<T>, hn::ShiftRight<kFractionBits>(power)) | splat(kWholeNumbers);
+  return {hn::BitCast(kTag<T>, splat(Bits{2 * kBias} << kFractionBits) - power),
           as_number - splat(kWholeNumbers + T{kBias})};
+}
+
+/// u, from what arrives at its tags. `least` keeps the lowest that did.
+template <class T>
+HWY_INLINE Vec<T> next_state(Vec<T> arriving, Vec<T> e, Vec<T>& least) {
+  least = hn::Min(least, arriving);
+  return hn::Max(arriving, splat(Guard<T>::kFloor)) * e;
+}
+
+/// 1 / total for a total near 1, as the sum of a sound step's marginals is. For any lower total, it stays finite.
+template <class T>
+HWY_INLINE Vec<T> drift_correction(Vec<T> total) {
+  return splat(T{2}) - total;
 }
 
 OPDOCK_KERNELS_END

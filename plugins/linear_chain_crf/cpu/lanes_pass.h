@@ -139,9 +139,7 @@ class LanesPass {
       e += row;
       sum = splat(T{0});
       for (int at = 0; at < row; at += kL) {
-        const V arriving = load(u + at) * rescaling.factor;
-        least = hn::Min(least, arriving);
-        const V state = hn::Max(arriving, splat(Guard<T>::kFloor)) * load(e + at);
+        const V state = next_state<T>(load(u + at) * rescaling.factor, load(e + at), least);
         store(state, u + at);
         sum += state;
       }
@@ -192,7 +190,7 @@ class LanesPass {
         store(state * share, u + at);
         store(marginal * weight, marginals + at);
       }
-      correction = splat(T{1}) / hn::Max(total, splat(Guard<T>::kLeastMarginalSum));
+      correction = drift_correction<T>(total);
     }
     fall_where(hn::Not(raised_mass <= splat(Guard<T>::kMostRaisedMass)));
   }

@@ -1,22 +1,20 @@
 // The scaled forward-backward of scaling.h, with tags in the lanes. The chains come longest first, and go in step, so
-// that each step is one matrix product.
+// that each step is one matrix product. Only chains with narrow rows go one at a time.
 #pragma once
 
 #include "cpu/groups.h"
-#include "cpu/rows_products.h"
+#include "cpu/narrow_sweeps.h"
 
 OPDOCK_KERNELS_BEGIN
 
 template <class T>
 class RowsPass {
  public:
-  struct Scratch {
+  struct Scratch : ChainRows<T> {
     Scratch(int tags, int64_t steps, Arena& arena)
-        : stride(stride_for(tags)),
-          e_then_r(arena.take<T>(steps, stride)),
-          u(arena.take<T>(steps * stride + kTileRows)),
-          sums(arena.take<T>(steps)),
-          products(arena.take<T>(kMostGroupSize, stride)) {}
+        : ChainRows<T>{stride_for(tags), arena.take<T>(steps, stride_for(tags)),
+                       arena.take<T>(steps * stride_for(tags) + kTileRows), arena.take<T>(steps)},
+          products(arena.take<T>(kMostGroupSize, this->stride)) {}
 
     // Rows that are a multiple of 512 bytes apart would crowd into a few sets of the cache.
     static int64_t stride_for(int tags) {
@@ -24,10 +22,6 @@ class RowsPass {
       return padded * sizeof(T) % 512 == 0 ? padded + 64 / sizeof(T) : padded;
     }
 
-    int64_t stride;
-    T* e_then_r;
-    T* u;
-    T* sums;
     T* products;
   };
 
@@ -39,15 +33,16 @@ class RowsPass {
         scratch_(model.tags, steps_, arena) {}
 
   void run(MoveCounts counts) {
-    for (int chain = 0; chain < count_; ++chain) exponentiate(chain);
-    const bool raised = forward();
-    const bool with_marginals = chains_[0].marginals != nullptr;
-    if (raised) {
-      backward<true>(counts.unit);
-    } else if (with_marginals) {
-      backward<false>(counts.unit);
+    const int vectors = model_.padded_tags / kL;
+    if (vectors <= kMostNarrowVectors) {
+      with_size<kMostNarrowVectors>(vectors, [&](auto size) {
+        for (int chain = 0; chain < count_; ++chain)
+          NarrowSweeps<T, size()>::run(model_, chains_[chain], scratch_.from(progress_[chain].first_row), counts.unit);
+      });
+    } else {
+      sweep_in_step(counts.unit);
     }
-    if (with_marginals && counts.sums) count(counts);
+    if (chains_[0].marginals && counts.sums) count(counts);
   }
 
  private:
@@ -69,40 +64,22 @@ class RowsPass {
     return rows;
   }
 
-  HWY_INLINE static V spread_max(V vector) { return hn::MaxOfLanes(kTag<T>, vector); }
+  void sweep_in_step(double unit) {
+    for (int chain = 0; chain < count_; ++chain) exponentiate(chain);
+    if (forward()) {
+      backward<true>(unit);
+    } else if (chains_[0].marginals) {
+      backward<false>(unit);
+    }
+  }
 
   HWY_NOINLINE void exponentiate(int index) {
-    Chain<T>& chain = chains_[index];
-    const int tags = model_.tags;
-    const int last = model_.padded_tags - kL;
-    const auto real_tags = hn::FirstN(kTag<T>, tags - last);
-    const V nothing = splat(-kInfinity<T>);
-    const T* scores = chain.scores;
-    T* e = scratch_.e_then_r + progress_[index].first_row * scratch_.stride;
-    V lowest_peak = splat(T{0});
-    double shifts = 0;
-    for (int64_t step = 0; step < chain.steps; ++step, scores += tags, e += scratch_.stride) {
-      const V tail =
-          hn::IfThenElse(real_tags, load_up_to(scores + last, (chain.steps - step) * tags - last, T{0}), nothing);
-      V peak = tail;
-      for (int at = 0; at < last; at += kL) peak = hn::Max(peak, load(scores + at));
-      peak = spread_max(peak);
-
-      const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
-      V biased_peak = nothing;
-      for (int at = 0; at <= last; at += kL) {
-        V biased = (at == last ? tail : load(scores + at)) - peak + load(bias + at);
-        if (HWY_UNLIKELY(step == chain.steps - 1)) biased += load(model_.end_bias + at);
-        store(biased, e + at);
-        biased_peak = hn::Max(biased_peak, biased);
-      }
-      biased_peak = spread_max(biased_peak);
-      for (int at = 0; at <= last; at += kL) store(bounded_exp(load(e + at) - biased_peak), e + at);
-      lowest_peak = hn::Min(lowest_peak, biased_peak);
-      shifts += static_cast<double>(hn::GetLane(peak)) + static_cast<double>(hn::GetLane(biased_peak));
-    }
-    progress_[index].shifts = shifts + model_.peaks.removed_from(chain.steps);
-    chain.stands = hn::GetLane(lowest_peak) >= Guard<T>::kLowestStep;
+    const ChainRows<T> rows = scratch_.from(progress_[index].first_row);
+    RowExponentials<T> exponentials(model_, chains_[index]);
+    for (int64_t step = 0; step < chains_[index].steps; ++step)
+      exponentials.write(step, rows.e_then_r + step * rows.stride);
+    progress_[index].shifts = exponentials.shifts();
+    chains_[index].stands = exponentials.kept_their_digits();
   }
 
   // Returns whether any state was raised to the floor.
@@ -128,9 +105,7 @@ class RowsPass {
         T* const u = now[chain];
         V sum = splat(T{0});
         for (int at = 0; at < padded; at += kL) {
-          const V arriving = load(u + at) * rescaling.factor;
-          least = hn::Min(least, arriving);
-          const V state = hn::Max(arriving, splat(Guard<T>::kFloor)) * load(e + at);
+          const V state = next_state<T>(load(u + at) * rescaling.factor, load(e + at), least);
           store(state, u + at);
           sum += state;
         }
@@ -151,7 +126,6 @@ class RowsPass {
     return any_spoilt_ || !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
   }
 
-  // Leaves r in place of e, and each u times its chain's share of the counts.
   template <bool kGuarded>
   HWY_NOINLINE void backward(double unit) {
     const Scratch scratch = scratch_;
@@ -176,32 +150,15 @@ class RowsPass {
 
   template <bool kGuarded>
   HWY_INLINE const T* step_back(const Scratch& scratch, int index, int64_t step, const T* product, T share) {
-    const Chain<T>& chain = chains_[index];
     Progress& progress = progress_[index];
     const int tags = model_.tags;
-    const int64_t row = progress.first_row + step;
-    T* const r = scratch.e_then_r + row * scratch.stride;
-    T* const u = scratch.u + row * scratch.stride;
-    T* const marginals = chain.marginals ? chain.marginals + step * tags : nullptr;
-    const V factor = rescaling_for<T>(splat(scratch.sums[step == 0 ? row : row - 1])).factor;
+    StepBack<T, kGuarded> back(chains_[index], scratch.from(progress.first_row), tags, step, share);
     const V correction = splat(progress.correction);
-    const V weight = splat(chain.weight);
-    V total = splat(T{0});
     V raised_mass = splat(T{0});
-    for (int at = 0; at < tags; at += kL) {
-      const V b = load(product + at) * correction;
-      const V e = load(r + at);
-      const V state = load(u + at);
-      const V marginal = state * b;
-      total += marginal;
-      if constexpr (kGuarded) raised_mass += hn::IfThenElseZero(state <= e * splat(Guard<T>::kFloor), marginal);
-      store(e * b * factor, r + at);
-      store(state * splat(share), u + at);
-      if (marginals) store_up_to(marginal * weight, tags - at, marginals + at);
-    }
-    progress.correction = 1 / greater(sum_of(total), Guard<T>::kLeastMarginalSum);
+    for (int at = 0; at < tags; at += kL) back.take(at, load(product + at) * correction, raised_mass);
+    progress.correction = hn::GetLane(back.correction());
     if constexpr (kGuarded) progress.raised_mass += sum_of(raised_mass);
-    return r;
+    return back.r();
   }
 
   // One product serves all chains, once each pair of rows that is no move has a zero on both sides.

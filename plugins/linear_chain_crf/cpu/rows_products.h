@@ -30,7 +30,10 @@ HWY_INLINE void multiply_tile(const Left& left, const Panels<T> right, int64_t d
     HWY_UNROLL(4)
     for (int strand = 0; strand < kStrands; ++strand) add_term(k + strand, strand);
   }
-  for (; kStrands > 1 && k < depth; ++k) add_term(k, 0);
+  HWY_UNROLL(3)
+  for (int strand = 0; strand < kStrands - 1; ++strand) {
+    if (k + strand < depth) add_term(k + strand, strand);
+  }
 
   HWY_UNROLL(12)
   for (int at = 0; at < kSums; ++at) {

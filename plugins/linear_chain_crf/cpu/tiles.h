@@ -13,6 +13,9 @@ inline constexpr int kTileSums = 12;
 /// Above this, the transitions no longer stay in L1 while sequences are in lanes.
 inline constexpr int kMostTagsInLanes = 64;
 
+/// Rows of up to this many vectors are so short that a step's latency costs more than its arithmetic.
+inline constexpr int kMostNarrowVectors = 2;
+
 /// Calls body(std::integral_constant<int, size>()), for a size from 1 to kMost.
 template <int kMost, class Body>
 HWY_INLINE void with_size(int size, const Body& body) {

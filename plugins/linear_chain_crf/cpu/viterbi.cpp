@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "alone.h"
-#include "cpu/viterbi_passes.h"
+#include "cpu/narrow_viterbi.h"
 #include "next_best.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -169,20 +169,30 @@ class Viterbi {
     }
   }
 
+  template <class Narrow>
+  void trace(const Narrow* back, int64_t steps, int64_t tag, int64_t* path) const {
+    const int64_t stride = model_.padded_tags;
+    for (int64_t step = steps - 1; step > 0; --step) tag = (back + step * stride)[path[step] = tag];
+    path[0] = tag;
+  }
+
   void decode_alone(const Sequence& sequence, Arena arena) const {
     const auto shared = method_.take_shared(sequence.steps, arena);
     const RowsLattice<T> lattice{
         {layout_.tags, sequence.steps, decoding_.count > 1, arena}, reversed_moves_, shared.rows, sequence.steps};
     const T* const emission = contiguous_rows(decoding_.emission, layout_, sequence, shared.staging);
-    const BestEnding ending = RowsViterbi<T>::run(decoding_, model_, emission, sequence.steps, lattice.scratch);
+    const int vectors = model_.padded_tags / kLanes<T>;
+    auto* forward = RowsViterbi<T>::run;
+    if (vectors <= kMostNarrowVectors && decoding_.count == 1)
+      with_size<kMostNarrowVectors>(vectors, [&](auto size) { forward = NarrowViterbi<T, size()>::run; });
+    const BestEnding ending = forward(decoding_, model_, emission, sequence.steps, lattice.scratch);
     begin_outputs(sequence, ending);
     if (!ending.is_path()) return;
 
     int64_t* const path = decoding_.paths + sequence.begin;
-    int tag = ending.tag;
-    for (int64_t step = sequence.steps - 1; step > 0; --step)
-      tag = lattice.back(step, static_cast<int>(path[step] = tag));
-    path[0] = tag;
+    const BackPointers back = lattice.scratch.back;
+    back.wide ? trace(static_cast<const uint16_t*>(back.data), sequence.steps, ending.tag, path)
+              : trace(static_cast<const uint8_t*>(back.data), sequence.steps, ending.tag, path);
     spread_over_holes(sequence);
     if (decoding_.count == 1) return;
     for_each_step(layout_, sequence, [&](int64_t row, int64_t step) { shared.rows[step] = row; });

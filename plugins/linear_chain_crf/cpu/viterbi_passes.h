@@ -8,7 +8,7 @@
 
 OPDOCK_KERNELS_BEGIN
 
-/// Transition in T, with rows padded by -inf.
+/// Transition in T. It is padded with -inf, to whole vectors and to as many rows of moves as that makes columns.
 template <class T>
 struct PaddedScores {
   int tags;
@@ -19,7 +19,7 @@ struct PaddedScores {
   PaddedScores(int tag_count, Arena& arena)
       : tags(tag_count),
         padded_tags(static_cast<int>(round_up(tags, kLanes<T>))),
-        rows(arena.take<T>(tags + kFirstMoveRow, padded_tags)) {}
+        rows(arena.take<T>(padded_tags + kFirstMoveRow, padded_tags)) {}
 
   T* row(int index) const { return rows + int64_t{index} * padded_tags; }
 
@@ -28,6 +28,7 @@ struct PaddedScores {
       store(splat(-kInfinity<T>), row(index + 1) - kLanes<T>);
       copy_in(transition, int64_t{index} * tags, tags, row(index));
     }
+    std::fill(row(kFirstMoveRow + tags), row(kFirstMoveRow + padded_tags), -kInfinity<T>);
     for (const T* at = row(kFirstMoveRow); at < row(kFirstMoveRow + tags); at += kLanes<T>)
       moves_hold_nan |= !hn::AllTrue(kTag<T>, load(at) == load(at));
   }
@@ -62,13 +63,13 @@ struct Contest {
       }
     }
   }
-
-  template <class Narrow>
-  HWY_INLINE void store_tags(int entry, Narrow* to) const {
-    const hn::Rebind<Narrow, hn::ScalableTag<Tag>> narrow;
-    hn::StoreU(hn::TruncateTo(narrow, from[entry]), narrow, to);
-  }
 };
+
+template <class Tags, class Narrow>
+HWY_INLINE void store_tags(Tags tags, Narrow* to) {
+  const hn::Rebind<Narrow, hn::DFromV<Tags>> narrow;
+  hn::StoreU(hn::TruncateTo(narrow, tags), narrow, to);
+}
 
 /// What to subtract from a step. With no legal state left, it is 0, so that the states stay -inf.
 template <class T>
@@ -123,8 +124,8 @@ class RowsViterbi {
           HWY_UNROLL(12)
           for (int entry = 0; entry < decltype(vectors)::value; ++entry) {
             const int64_t at = step * padded + first + entry * kLanes<T>;
-            scratch.back.wide ? contest.store_tags(entry, static_cast<uint16_t*>(scratch.back.data) + at)
-                              : contest.store_tags(entry, static_cast<uint8_t*>(scratch.back.data) + at);
+            scratch.back.wide ? store_tags(contest.from[entry], static_cast<uint16_t*>(scratch.back.data) + at)
+                              : store_tags(contest.from[entry], static_cast<uint8_t*>(scratch.back.data) + at);
             arrive(first + entry * kLanes<T>, contest.best[entry]);
           }
         });
@@ -182,7 +183,7 @@ class LanesViterbi {
               });
               HWY_UNROLL(12)
               for (int entry = 0; entry < decltype(columns)::value; ++entry) {
-                contest.store_tags(entry, scratch.back + step * row + (first + entry) * kL);
+                store_tags(contest.from[entry], scratch.back + step * row + (first + entry) * kL);
                 arrive(first + entry, contest.best[entry]);
               }
             });

@@ -1,0 +1,88 @@
+// Both sweeps of one chain whose rows are a vector or two. Each step then waits for the one before, so the state stays
+// in registers, and the exponentials fill the wait.
+#pragma once
+
+#include "cpu/rows_products.h"
+#include "cpu/rows_steps.h"
+
+OPDOCK_KERNELS_BEGIN
+
+template <class T, int kVectors>
+class NarrowSweeps {
+ public:
+  /// `unit` is that of MoveCounts.
+  HWY_NOINLINE static void run(const ScaledModel<T>& model, Chain<T>& chain, const ChainRows<T> rows, double unit) {
+    const T share = static_cast<T>(chain.weight / unit);
+    if (forward(model, chain, rows)) {
+      chain.stands &= backward<true>(model, chain, rows, share) <= Guard<T>::kMostRaisedMass;
+    } else if (chain.marginals) {
+      backward<false>(model, chain, rows, share);
+    }
+  }
+
+ private:
+  using V = Vec<T>;
+  static constexpr int kL = kLanes<T>;
+  static constexpr int64_t kAhead = 4;  // An exponential takes as long as three steps.
+
+  HWY_INLINE static void multiply(const T* row, const Panels<T> matrix, int tags, V (&product)[kVectors]) {
+    multiply_tile<T, 1, kVectors>([row](int /*row*/, int64_t from) { return row[from]; }, matrix, tags,
+                                  [&](int /*row*/, int vector, V sum) { product[vector] = sum; });
+  }
+
+  // Returns whether any state was raised to the floor.
+  HWY_NOINLINE static bool forward(const ScaledModel<T>& model, Chain<T>& chain, const ChainRows<T> rows) {
+    const int64_t steps = chain.steps;
+    const int tags = model.tags;
+    const Panels<T> moves = model.moves;
+    RowExponentials<T, kVectors> exponentials(model, chain);
+    V product[kVectors];
+    std::fill_n(product, kVectors, splat(T{1}));
+    V sum = splat(T{1});
+    V least = splat(T{1});
+    double exponents = 0;
+    bool spoilt = false;
+    for (int64_t step = -kAhead; step < steps; ++step) {
+      if (step + kAhead < steps) exponentials.write(step + kAhead, rows.e_then_r + (step + kAhead) * rows.stride);
+      if (step < 0) continue;
+      const ChainRows<T> now = rows.from(step);
+      if (step > 0) multiply(now.u - rows.stride, moves, tags, product);
+      const Rescaling<T> rescaling = rescaling_for<T>(sum);
+      exponents += hn::GetLane(rescaling.exponent);
+      HWY_UNROLL(2)
+      for (int vector = 0; vector < kVectors; ++vector) {
+        const V state = next_state<T>(product[vector] * rescaling.factor, load(now.e_then_r + vector * kL), least);
+        store(state, now.u + vector * kL);
+        sum = vector == 0 ? state : sum + state;
+      }
+      sum = hn::SumOfLanes(kTag<T>, sum);
+      *now.sums = hn::GetLane(sum);
+      spoilt |= std::isnan(*now.sums);
+    }
+    chain.log_partition = log_partition_from(exponentials.shifts(), exponents, hn::GetLane(sum));
+    chain.stands = exponentials.kept_their_digits() && !spoilt;
+    return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
+  }
+
+  // Returns the marginals' sum over the raised states.
+  template <bool kGuarded>
+  HWY_NOINLINE static T backward(const ScaledModel<T>& model, const Chain<T> chain, const ChainRows<T> rows, T share) {
+    const int tags = model.tags;
+    const Panels<T> reversed_moves = model.reversed_moves;
+    V product[kVectors];
+    std::fill_n(product, kVectors, splat(T{1}));
+    V correction = splat(1 / rows.sums[chain.steps - 1]);
+    V raised_mass = splat(T{0});
+    for (int64_t step = chain.steps - 1;; --step) {
+      StepBack<T, kGuarded> back(chain, rows, tags, step, share);
+      HWY_UNROLL(2)
+      for (int vector = 0; vector < kVectors; ++vector)
+        back.take(vector * kL, product[vector] * correction, raised_mass);
+      if (step == 0) return sum_of(raised_mass);
+      correction = back.correction();
+      multiply(back.r(), reversed_moves, tags, product);
+    }
+  }
+};
+
+OPDOCK_KERNELS_END
