@@ -21,8 +21,11 @@ size_t launches_for(int64_t steps) {
 }
 
 TEST(CudaCrf, LaunchesDoNotGrowWithTheLength) {
-  EXPECT_GT(launches_for(2), 0);
-  EXPECT_EQ(launches_for(3000), launches_for(2));
+  const size_t uncut = launches_for(2);
+  EXPECT_EQ(launches_for(1000), uncut);
+  // The chunks' transfers, their scan and their replay.
+  EXPECT_EQ(launches_for(1100), uncut + 3);
+  EXPECT_EQ(launches_for(5000), uncut + 3);
 }
 
 Tensors huber_inputs(float prediction) {

@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(512) run_rows(CrossEntropy<T> job, const Count
 
 template <class T>
 __global__ void reduce_rows(CrossEntropy<T> job, const Count* live_rows, const double* losses) {
-  const double total = block_total(losses, job.rows);
+  const double total = team_total<Block>(losses, job.rows);
   if (Block::rank() == 0)
     *job.loss = static_cast<T>(total * reduction_factor(job.reduction, static_cast<int64_t>(*live_rows)));
 }

@@ -127,7 +127,7 @@ class TileCounter {
       const int from = first_from_ + patch_row_ + row;
       const int to = first_to_ + patch_column_ + column;
       if (from < tags_ && to < tags_)
-        totals_[row][column] += sums_[row][column] * work_.model.moves[int64_t{from} * tags_ + to];
+        totals_[row][column] += sums_[row][column] * work_.model.moves[from * work_.model.stride + to];
       sums_[row][column] = 0;
     });
   }

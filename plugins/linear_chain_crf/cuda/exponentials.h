@@ -55,12 +55,19 @@ __global__ void exponentiate_moves(Work<T> work) {
   const int64_t tags = work.request.layout.tags;
   const T move_peak = block_peak<T>(tags, [&](int64_t tag) { return work.model.column_peaks[tag]; });
   if (blockIdx.x == 0) write_peaks(work, move_peak);
-  for (int64_t at = thread_in_grid(); at < tags * tags; at += threads_in_grid()) {
-    const T peak = work.model.column_peaks[at % tags];
-    const T rest = work.request.transition[kFirstMoveRow * tags + at] - peak + bias_remainder(peak, move_peak);
+  const int stride = work.model.stride;
+  for (int64_t at = thread_in_grid(); at < tags * stride; at += threads_in_grid()) {
+    const int from = static_cast<int>(at) / stride;
+    const int to = static_cast<int>(at) % stride;
+    if (to >= tags) {
+      work.model.moves[at] = work.model.reversed_moves[at] = 0;
+      continue;
+    }
+    const T peak = work.model.column_peaks[to];
+    const T rest = work.request.transition[work.request.move_index(from, to)] - peak + bias_remainder(peak, move_peak);
     // Without usable peaks every sequence is redone, and its zeros in the counts must meet no NaN here.
     const T move = peak == -kInfinity<T> || !is_usable_peak(move_peak) ? 1 : std::exp(rest);
-    work.model.moves[at] = work.model.reversed_moves[at % tags * tags + at / tags] = move;
+    work.model.moves[at] = work.model.reversed_moves[to * stride + from] = move;
   }
 }
 

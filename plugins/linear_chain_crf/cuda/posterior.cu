@@ -1,16 +1,29 @@
-// The CUDA kernels of the loss, its gradient and the marginals, in order. No length changes their number.
+// The CUDA kernels of the loss, its gradient and the marginals, in order. A long batch takes three more than a short
+// one.
+#include "cuda/chunks.h"
 #include "cuda/counts.h"
 #include "cuda/exponentials.h"
 #include "cuda/marginals.h"
-#include "cuda/sweep.h"
+#include "cuda/tiled_sweep.h"
 #include "cuda/verdict.h"
 #include "intermediates.h"
 
 OPDOCK_KERNELS_BEGIN
 
+// A team for each problem and direction.
+template <class T, int kTags>
+__global__ void __launch_bounds__(kMostColumnThreads) sweep_sequences(Work<T> work, Chunks<T> chunks) {
+  using Team = TeamFor<kTags>;
+  const Problem problem(work, Team::index() / 2);
+  Sweep<T> sweep = sweep_of<T>(problem, Team::index() % 2 == 0);
+  if (sweep.steps() == 0 || (chunks.count > 0 && join_chunks(work, chunks, Team::index() / 2, sweep.forward))) return;
+  const T state = sweep_with_registers<kTags>(work, problem.paths, sweep, T{1});
+  conclude<Team>(work, problem, sweep, state);
+}
+
 template <class T>
 __global__ void reduce_losses(Work<T> work) {
-  const double total = block_total(work.totals, work.request.layout.sequences);
+  const double total = team_total<Block>(work.totals, work.request.layout.sequences);
   if (Block::rank() == 0)
     *work.request.totals = work.index.is_broken() ? kNaN<T> : static_cast<T>(total * work.factor());
 }
@@ -28,7 +41,7 @@ __global__ void __launch_bounds__(kBlockThreads) write_all_intermediates(Work<T>
 template <class T>
 class Posterior {
  public:
-  Posterior(const Call& call, Arena& arena, Job job) : call_(call), work_(call, arena, job) {}
+  Posterior(const Call& call, Arena& arena, Job job) : call_(call), work_(call, arena, job), chunks_(work_, arena) {}
 
   void run() const {
     const Request<T>& request = work_.request;
@@ -42,7 +55,7 @@ class Posterior {
     launch<find_column_peaks<T>>(call_, warp_grid(tags), work_);
     launch<exponentiate_moves<T>>(call_, striding_grid(tags * tags), work_);
     launch<exponentiate_steps<T>>(call_, row.grid(request.layout.rows), work_, row);
-    launch_sweeps(call_, work_);
+    launch_sweeps();
     launch<settle_sequences<T>>(call_, log_domain, work_);
 
     if (request.totals && request.reduction != Reduction::none)
@@ -61,8 +74,19 @@ class Posterior {
   }
 
  private:
+  void launch_sweeps() const {
+    if (chunks_.tags > kMostTagsInRegisters<T>) return launch_tiled_sweeps(call_, work_);
+    with_column_size<T>(chunks_.tags, [&](auto size) {
+      constexpr int kTags = decltype(size)::value;
+      if constexpr (kTags <= kWarpSize) launch_chunks<T, kTags>(call_, work_, chunks_);
+      const Grid grid = column_grid<kTags>(2 * work_.problems(), kSweepSharedBytes<T, kTags>);
+      launch<sweep_sequences<T, kTags>>(call_, grid, work_, chunks_);
+    });
+  }
+
   const Call& call_;
   Work<T> work_;
+  Chunks<T> chunks_;
 };
 
 const Registration kPosterior(posterior_kernels<Posterior>());

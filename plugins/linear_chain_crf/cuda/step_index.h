@@ -44,28 +44,54 @@ struct StepIndex {
   OPDOCK_KERNEL_INLINE bool is_broken() const { return summary->bad_offsets != 0; }
 };
 
-// A warp for each sequence. It is a template only so that several sources may define it.
-template <class Index = StepIndex>
-__global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
-  const int64_t sequence = Warp::index();
+struct Votes {
+  int before;  ///< Of the members with a lower rank.
+  int all;
+};
+
+template <class Team>
+OPDOCK_KERNEL_INLINE Votes count_votes(bool vote) {
+  const unsigned lanes = __ballot_sync(kWholeWarp, vote);
+  Votes votes{__popc(lanes & ((1U << Warp::rank()) - 1)), __popc(lanes)};
+  if constexpr (std::is_same_v<Team, Block>) {
+    __shared__ int of_warp[kWarpSize];
+    if (Warp::rank() == 0) of_warp[Warp::index_in_block()] = votes.all;
+    Block::sync();
+    votes.all = 0;
+    for (int warp = 0; warp < Block::size() / kWarpSize; ++warp) {
+      if (warp == Warp::index_in_block()) votes.before += votes.all;
+      votes.all += of_warp[warp];
+    }
+    Block::sync();
+  }
+  return votes;
+}
+
+inline constexpr int kMostNumberingThreads = 1024;
+
+// A team for each sequence.
+template <class Team>
+__global__ void __launch_bounds__(kMostNumberingThreads)
+    number_steps(Layout layout, StepIndex index, opdock_fault* record) {
+  const int64_t sequence = Team::index();
   if (sequence >= layout.sequences) return;
   if (index.is_broken()) {
-    if (Warp::rank() == 0) index.sequences[sequence] = {0, 0, false, true};
+    if (Team::rank() == 0) index.sequences[sequence] = {0, 0, false, true};
     return;
   }
   Fault fault;
   bool bad = !layout.check_length(sequence, fault);
-  if (bad && Warp::rank() == 0) raise(record, fault);
+  if (bad && Team::rank() == 0) raise(record, fault);
   const RowSpan owned = layout.owned(sequence);
   const int64_t end = bad ? owned.begin : layout.span(sequence).end;
   bool partial = false;
   int64_t steps = 0;
-  for (int64_t first = owned.begin; first < owned.end; first += kWarpSize) {
-    const int64_t row = first + Warp::rank();
+  for (int64_t first = owned.begin; first < owned.end; first += Team::size()) {
+    const int64_t row = first + Team::rank();
     const bool live = row < end && layout.is_live(row);
-    const unsigned live_lanes = __ballot_sync(kWholeWarp, live);
-    const int64_t live_before = steps + __popc(live_lanes & ((1U << Warp::rank()) - 1));
-    steps += __popc(live_lanes);
+    const Votes living = count_votes<Team>(live);
+    const int64_t live_before = steps + living.before;
+    steps += living.all;
     int tag = kUnknownTag;
     if (live && !layout.check_label(row, fault)) {
       raise(record, fault);
@@ -78,9 +104,9 @@ __global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
     if (row < owned.end)
       index.positions[live ? owned.begin + live_before : owned.end - 1 - left_out_before] = {row, sequence, tag};
   }
-  bad = __ballot_sync(kWholeWarp, bad) != 0;
-  partial = __ballot_sync(kWholeWarp, partial) != 0;
-  if (Warp::rank() != 0) return;
+  bad = count_votes<Team>(bad).all > 0;
+  partial = count_votes<Team>(partial).all > 0;
+  if (Team::rank() != 0) return;
   index.sequences[sequence] = {owned.begin, bad ? 0 : steps, partial, bad};
   atomicAdd(&index.summary->steps, static_cast<unsigned long long>(steps));
 }
@@ -88,7 +114,11 @@ __global__ void number_steps(Layout layout, Index index, opdock_fault* record) {
 inline void build_step_index(const Call& call, const Layout& layout, const StepIndex& index) {
   fill_bytes(call, index.summary, 1, 0);
   check_offsets(call, layout.offsets, &index.summary->bad_offsets);
-  launch<number_steps<>>(call, warp_grid(layout.sequences), layout, index, call.fault());
+  if (layout.rows < layout.sequences * kMostNumberingThreads) {
+    launch<number_steps<Warp>>(call, warp_grid(layout.sequences), layout, index, call.fault());
+  } else {
+    launch<number_steps<Block>>(call, {layout.sequences, kMostNumberingThreads}, layout, index, call.fault());
+  }
 }
 
 /// Where a position stands in its sequence.

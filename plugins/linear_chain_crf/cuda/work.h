@@ -41,20 +41,35 @@ struct Trellis {
   OPDOCK_KERNEL_INLINE T* b(int64_t position) const { return b_rows + position * tags; }
 };
 
+/// W's rows are padded with zeros to a multiple of this, for wide loads.
+inline constexpr int kQuad = 4;
+
 template <class T>
 struct Model {
+  int tags;
+  int stride;
   Peaks<T>* peaks;
   T* column_peaks;  ///< NaN for a column that holds one.
   T* moves;
   T* reversed_moves;
   T* weight_unit;  ///< The largest upstream gradient. Counts are summed in this unit, so that they cannot overflow.
 
-  Model(int tags, Arena& arena)
-      : peaks(arena.take<Peaks<T>>(1)),
+  Model(int tag_count, Arena& arena)
+      : tags(tag_count),
+        stride(static_cast<int>(round_up(tags, kQuad))),
+        peaks(arena.take<Peaks<T>>(1)),
         column_peaks(arena.take<T>(tags)),
-        moves(arena.take<T>(tags, tags)),
-        reversed_moves(arena.take<T>(tags, tags)),
+        moves(arena.take<T>(tags, stride)),
+        reversed_moves(arena.take<T>(tags, stride)),
         weight_unit(arena.take<T>(1)) {}
+
+  /// Of W, or going backward of its transpose. It is 0 beyond the tags.
+  template <int kTags>
+  OPDOCK_KERNEL_INLINE void load_column(bool forward, int tag, T (&column)[kTags]) const {
+    const T* const matrix = forward ? moves : reversed_moves;
+    OPDOCK_UNROLL
+    for (int from = 0; from < kTags; ++from) column[from] = from < tags && tag < tags ? matrix[from * stride + tag] : 0;
+  }
 };
 
 template <class T>
@@ -97,9 +112,13 @@ struct Work {
   OPDOCK_INLINE int64_t transition_size() const {
     return int64_t{request.layout.tags + kFirstMoveRow} * request.layout.tags;
   }
+  OPDOCK_INLINE int64_t problems() const { return request.layout.sequences * passes; }
   OPDOCK_KERNEL_INLINE Trellis<T> trellis(int paths) const { return paths == kAllPaths ? all_paths : labelled_paths; }
   OPDOCK_KERNEL_INLINE static bool takes(int paths, const IndexedSequence& sequence) {
     return sequence.steps > 0 && (paths == kAllPaths || sequence.partial);
+  }
+  OPDOCK_KERNEL_INLINE bool has_gold(int paths, const IndexedSequence& sequence) const {
+    return paths == kAllPaths && request.layout.labels && !sequence.partial;
   }
 
   OPDOCK_KERNEL_INLINE T score(int paths, const Position& position, int tag) const {

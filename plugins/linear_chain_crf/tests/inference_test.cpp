@@ -98,6 +98,13 @@ TEST(CrfInference, AllKernelsAgreeWithHolesAndWideBackPointers) {
   }
 }
 
+TEST(CrfInference, AllKernelsAgreeOnALongSequenceWithHoles) {
+  Tensors batch = with_whole_scores(packed_batch({1500}, 4, 1, 3));
+  batch["Mask"] = random_integers({1500}, 2, 0, 1).as(DType::boolean);
+  EXPECT_EQ(disagreement(decoding(), batch), "");
+  EXPECT_EQ(disagreement(marginals(), batch, {}, 1e-4), "");
+}
+
 TEST(CrfInference, TagsPastAByteSurviveTheBackPointers) {
   Tensors batch = without(packed_batch({3}, 300), "Label");
   for (const int64_t at : {299, 300 + 256, 600 + 3}) batch["Emission"].elements<double>()[at] = 100;

@@ -132,6 +132,28 @@ TEST(Crf, LongSequencesKeepTheirDigitsAndTheirOwnScratch) {
   }
 }
 
+// On a GPU these are cut into chunks. Steep scores raise a state, and then the sequence is swept again, uncut.
+TEST(Crf, LongSequencesMatchTheLogDomain) {
+  for (const auto& [tags, deviation] : {std::pair{5, 2.0}, {13, 1.0}, {3, 25.0}}) {
+    Tensors batch =
+        packed_batch(tags == 5 ? std::vector<int64_t>{3100, 0, 3} : std::vector<int64_t>{1030}, tags, 1, deviation);
+    constrain_to_bio(batch, -INFINITY);
+    batch = floats_as(floats_as(batch, DType::float32), DType::float64);
+    if (tags == 5) batch["Label"].elements<int64_t>()[700] = -1;
+    SCOPED_TRACE(tags);
+    expect_everywhere(batch, by_logarithms(batch), partly_labelled());
+  }
+}
+
+// On a GPU, these share their loads of the transitions.
+TEST(Crf, ManySequencesOfManyTagsMatchTheLogDomain) {
+  std::vector<int64_t> lengths(67);
+  for (size_t at = 0; at < lengths.size(); at += at < 8 ? 1 : 29) lengths[at] = static_cast<int64_t>(at + 2) % 5;
+  Tensors batch = packed_batch(lengths, 99);
+  batch["Label"].elements<int64_t>()[3] = -1;
+  expect_everywhere(batch, by_logarithms(batch), partly_labelled());
+}
+
 TEST(Crf, HugeUpstreamGradientsDoNotOverflow) {
   Tensors batch = packed_batch(many_lengths(4), 3, 1, 20);
   constrain_to_bio(batch, -INFINITY);

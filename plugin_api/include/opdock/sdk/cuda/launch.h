@@ -8,9 +8,12 @@
 #include <type_traits>
 
 #if defined(__CUDACC__)
+#define OPDOCK_PRAGMA(text) _Pragma(#text)
 #define OPDOCK_UNROLL _Pragma("unroll")
+#define OPDOCK_UNROLL_BY(count) OPDOCK_PRAGMA(unroll count)
 #else
 #define OPDOCK_UNROLL
+#define OPDOCK_UNROLL_BY(count)
 #endif
 
 OPDOCK_KERNELS_BEGIN

@@ -103,17 +103,18 @@ struct Block {
   }
 };
 
-/// The sum of `terms`, for every thread of the block.
-OPDOCK_KERNEL_INLINE double block_total(const double* terms, int64_t count) {
+/// The sum of `terms`, for every member.
+template <class Team>
+OPDOCK_KERNEL_INLINE double team_total(const double* terms, int64_t count) {
   double sum = 0;
-  for (int64_t at = Block::rank(); at < count; at += Block::size()) sum += terms[at];
-  return Block::sum(sum);
+  for (int64_t at = Team::rank(); at < count; at += Team::size()) sum += terms[at];
+  return Team::sum(sum);
 }
 
 /// Launch it as one block.
 template <class T>
 __global__ void write_total(const double* terms, int64_t count, double factor, T* total) {
-  const double sum = block_total(terms, count);
+  const double sum = team_total<Block>(terms, count);
   if (Block::rank() == 0) *total = static_cast<T>(sum * factor);
 }
 
