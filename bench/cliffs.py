@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 from tables import Table
 from timing import Opdock
@@ -44,7 +45,8 @@ def sweep(opdock: Opdock) -> list[Curve]:
     opdock = replace(opdock, seconds=0.03, keeps_outputs=False)
     curves = []
     for dimension, base, sizes in SWEEPS:
-        shapes = [Workload(**vars(base) | {dimension: size}) for size in sizes]
+        changes: list[dict[str, Any]] = [{dimension: size} for size in sizes]
+        shapes = [replace(base, **change) for change in changes]
         for op, time in (("Loss and gradients", opdock.crf_loss), ("Viterbi", opdock.crf_decoding)):
             each = [1e6 * time(shape.tensors()).milliseconds / (shape.sequences * shape.steps) for shape in shapes]
             curves.append(Curve(op, dimension, base.name, sizes, each))

@@ -15,7 +15,13 @@ CALLS_IN_A_SAMPLE = 1000
 
 
 def process_milliseconds(program: Path) -> float:
-    command = [program, "run", CONFIGS / "huber_loss.json", "--inputs", CONFIGS / "inputs/huber_loss.json"]
+    command: list[str | Path] = [
+        program,
+        "run",
+        CONFIGS / "huber_loss.json",
+        "--inputs",
+        CONFIGS / "inputs/huber_loss.json",
+    ]
     return median_milliseconds(lambda: subprocess.check_output(command))
 
 
@@ -43,7 +49,6 @@ def eager_milliseconds(crf: Any, device: str) -> float:
 
 def small_calls(opdock: Opdock) -> Iterator[Table]:
     import torchcrf
-
     from opdock.torch import CRF
 
     ours, theirs = eager_milliseconds(CRF, opdock.device), eager_milliseconds(torchcrf.CRF, opdock.device)

@@ -43,7 +43,7 @@ def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = 
     if device == "cpu":
         return median_milliseconds(run)
     if as_graph:
-        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call,unused-ignore]
+        with torch.cuda.stream(torch.cuda.Stream()):
             run()
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()

@@ -84,7 +84,7 @@ class Host:
         return Schema(self._native.op(name, version or "")).facts
 
     def op(self, name: str, version: str | None = None) -> Function:
-        """`version` is such as "1", "1.2" or "1.2.3". Without it, the function stays within the newest major version."""
+        """`version` is such as "1", "1.2" or "1.2.3". Without it, the function keeps to the newest major version."""
         return self._follow(Function(self._threads), name, version)
 
     def load(self, pipeline: PathLike | Mapping[str, Any], device: str = "cpu") -> Pipeline:

@@ -71,7 +71,10 @@ class Backward:
         attributes = [None if index is None else ctx.settings[index] for index in self._attributes]
         results = self._run_gradient(*tensors, *attributes, wanted)
         results = (results,) if isinstance(results, Tensor) else results
-        slopes = [results[slope] if is_needed else None for slope, is_needed in zip(self._slopes, needed, strict=False)]
+        slopes = [
+            results[slope] if is_needed and slope is not None else None
+            for slope, is_needed in zip(self._slopes, needed, strict=False)
+        ]
         return (*slopes, *[None] * len(ctx.settings))
 
     def _was_computed(self, ctx: Any, output: int) -> bool:

@@ -91,7 +91,7 @@ class CRF(nn.Module):
 
     @torch.no_grad()
     def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The best tags, shaped as a mask and -1 where that is off, and their scores [batch]. It never waits for a GPU."""
+        """The best tags, shaped as a mask and -1 where that is off, and their scores. It never waits for a GPU."""
         self._check(emissions, mask=mask)
         scores, transition, live = self._batch(emissions, mask)
         paths, totals = ops.crf_decoding(scores, transition, Mask=live)
@@ -107,7 +107,7 @@ class CRF(nn.Module):
 
     @torch.no_grad()
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Each tag's probability at each step, shaped as the emissions and 0 where the mask is off. It has no gradient."""
+        """Each tag's probability at each step, shaped as the emissions and 0 where masked. It has no gradient."""
         self._check(emissions, mask=mask)
         scores, transition, live = self._batch(emissions, mask)
         return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))

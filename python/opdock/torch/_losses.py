@@ -31,7 +31,7 @@ def log_loss_with_logits(input: Tensor, target: Tensor, reduction: str = "mean")
 
 
 def rank_loss(input1: Tensor, input2: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    """RankNet's loss on pairs. `target` is 1 where the first should rank higher, 0 for the second, and 0.5 for a tie."""
+    """RankNet's loss on pairs. `target` is 1 where the first ranks higher, 0 for the second, and 0.5 for a tie."""
     return cast(Tensor, ops.rank_loss(_matching(target, input1), input1, input2, reduction=reduction))
 
 
