@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from tables import Table
 from timing import Opdock
 from workloads import Workload
@@ -41,15 +42,17 @@ class Curve:
         )
 
 
-def sweep(opdock: Opdock) -> list[Curve]:
-    opdock = replace(opdock, seconds=0.03, keeps_outputs=False)
+def sweep(opdock: Opdock, runs: int) -> list[Curve]:
+    """Each point is the best of its runs, since a moment's disturbance would pass for a cliff."""
+    opdock = replace(opdock, seconds=0.02, keeps_outputs=False)
     curves = []
     for dimension, base, sizes in SWEEPS:
         changes: list[dict[str, Any]] = [{dimension: size} for size in sizes]
         shapes = [replace(base, **change) for change in changes]
         for op, time in (("Loss and gradients", opdock.crf_loss), ("Viterbi", opdock.crf_decoding)):
-            each = [1e6 * time(shape.tensors()).milliseconds / (shape.sequences * shape.steps) for shape in shapes]
-            curves.append(Curve(op, dimension, base.name, sizes, each))
+            best = np.min([[time(shape.tensors()).milliseconds for shape in shapes] for _ in range(runs)], axis=0)
+            tokens = [shape.sequences * shape.steps for shape in shapes]
+            curves.append(Curve(op, dimension, base.name, sizes, list(1e6 * best / tokens)))
     return curves
 
 

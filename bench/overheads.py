@@ -44,7 +44,8 @@ def eager_milliseconds(crf: Any, device: str) -> float:
     emission = torch.tensor(inputs["Emission"], device=device, requires_grad=True)
     labels = torch.tensor(inputs["Label"], device=device)
     module = crf(emission.shape[-1], batch_first=True).to(device)
-    return torch_milliseconds(lambda: module(emission, labels).backward(), device)
+    mask = torch.ones_like(labels, dtype=torch.bool)
+    return torch_milliseconds(lambda: module(emission, labels, mask).backward(), device)
 
 
 def small_calls(opdock: Opdock) -> Iterator[Table]:

@@ -52,7 +52,7 @@ def main(opdock: Opdock, parts: list[str], runs: int, folder: Path) -> None:
         if on_cpu and part != "threads":
             keep_to_one_core()
         if part == "cliffs":
-            curves = cliffs.sweep(opdock)
+            curves = cliffs.sweep(opdock, runs)
             charts.draw_sweeps(curves, folder / f"sweeps-{opdock.device}.svg")
             made = [cliffs.steepest_steps(curves)]
         else:

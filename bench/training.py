@@ -29,7 +29,9 @@ def beside_crfsuite(opdock: Opdock) -> Iterator[Table]:
     if "OPDOCK_DATA" not in os.environ:
         return
     train, test = (Path(os.environ["OPDOCK_DATA"], "conll2000", name) for name in ("train.txt", "test.txt"))
-    table = Table("Training a CoNLL-2000 chunker", ["Trainer", "Seconds", "Of which optimising", "Peak MB", "Test F1"])
+    table = Table(
+        "Training a CoNLL-2000 chunker", ["Trainer", "Seconds", "Without reading the file", "Peak MB", "Test F1"]
+    )
     with tempfile.TemporaryDirectory() as folder:
         model, tenfold = Path(folder, "model"), Path(folder, "tenfold.txt")
         tenfold.write_text(10 * (train.read_text() + "\n"))

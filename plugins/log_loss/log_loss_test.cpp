@@ -49,6 +49,27 @@ TEST(LogLoss, TheEdgesOfTheLogarithmAreRight) {
   }
 }
 
+TEST(LogLoss, LogarithmsAreRightToTheLastDigitsInEveryBinade) {
+  std::vector<float> values;
+  for (double value = 0x1p-149; value < 3e38; value *= 1.003) values.push_back(static_cast<float>(value));
+  const Tensor predicted = Tensor::of({std::ssize(values)}, values);
+  const Tensor want = predicted.as(DType::float64);
+  for (double& each : want.elements<double>()) each = -std::log(each);
+  const Tensors inputs = {{"Predicted", predicted}, {"Labels", Tensor::filled(predicted.type(), 1)}};
+  for (const CallOptions& target : every_target(log_loss()))
+    EXPECT_EQ(difference(log_loss().call(inputs, {{"epsilon", 0.0}}, {}, target), {{"Loss", want}}, 2.4e-7, 0), "")
+        << text_of(target);
+}
+
+TEST(LogLossWithLogits, IsRightToTheLastDigits) {
+  const Tensor given = random_uniform({20'000}, 1, -80, 20).as(DType::float32);
+  const Tensor want = given.as(DType::float64);
+  for (double& each : want.elements<double>()) each = std::log1p(std::exp(each));
+  const Tensors inputs = {{"Logits", given}, {"Labels", Tensor::filled(given.type(), 0)}};
+  for (const CallOptions& target : every_target(with_logits()))
+    EXPECT_EQ(difference(with_logits().call(inputs, {}, {}, target), {{"Loss", want}}, 4e-7, 0), "") << text_of(target);
+}
+
 TEST(LogLossWithLogits, TinyLossesKeepTheirDigits) {
   const Tensors inputs = {{"Logits", Tensor::of<float>({5}, {-20, 60, INFINITY, -INFINITY, NAN})},
                           {"Labels", Tensor::of<float>({5}, {0, 1, 1, 1, 0})}};

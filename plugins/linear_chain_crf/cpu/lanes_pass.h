@@ -4,6 +4,7 @@
 // with scores of 0, which shift nothing, and its r is 0.
 #pragma once
 
+#include "cpu/coming_rows.h"
 #include "cpu/lanes_products.h"
 #include "cpu/transpose.h"
 
@@ -37,18 +38,23 @@ class LanesPass {
         scratch_(model.tags, longest_, arena),
         multiply_(model.tags) {}
 
-  void run(LanesCounter<T>& counter) {
+  /// Forward fetches the rows that the marginals will go to, and backward the next group's scores, if there are any.
+  void run(LanesCounter<T>& counter, const ComingRows& next_scores) {
+    ComingRows marginals(model_.tags * int64_t{sizeof(T)});
+    for (const Chain<T>& chain : chains_) {
+      if (chain.marginals && !next_scores.empty()) marginals.add(chain.marginals, chain.steps);
+    }
     Run<const T> scores[kLanes<T>];
     for (size_t lane = 0; lane < chains_.size(); ++lane)
       scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
     Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.e_then_r);
     exponentiate();
-    const bool raised = forward();
+    const bool raised = forward(marginals);
     const bool with_marginals = chains_[0].marginals != nullptr;
     if (raised) {
-      backward<true>(counter);
+      backward<true>(counter, next_scores);
     } else if (with_marginals) {
-      backward<false>(counter);
+      backward<false>(counter, next_scores);
     }
     if (with_marginals) deliver(counter);
   }
@@ -108,7 +114,7 @@ class LanesPass {
   }
 
   // Returns whether any state was raised to the floor.
-  HWY_NOINLINE bool forward() {
+  HWY_NOINLINE bool forward(ComingRows coming) {
     const int row = row_;
     const T* e = scratch_.e_then_r;
     T* u = scratch_.u;
@@ -123,6 +129,7 @@ class LanesPass {
     size_t running = chains_.size();
     for (int64_t step = 0;; ++step) {
       T* const sums = scratch_.sums + step * kL;
+      coming.fetch_next();
       store(sum, sums);
       sum_of_sums += sum;
       for (const size_t next = going_on(step, running); running > next;) {
@@ -151,7 +158,7 @@ class LanesPass {
 
   // Leaves r in place of e, and each u times its chain's share of the counts.
   template <bool kGuarded>
-  HWY_NOINLINE void backward(const LanesCounter<T>& counter) {
+  HWY_NOINLINE void backward(const LanesCounter<T>& counter, ComingRows coming) {
     HWY_ALIGN T weights[kL] = {};
     HWY_ALIGN T shares[kL] = {};
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
@@ -165,6 +172,7 @@ class LanesPass {
     V correction = splat(T{0});
     size_t running = 0;
     for (int64_t step = longest_ - 1; step >= 0; --step) {
+      coming.fetch_next();
       T* const r = scratch_.e_then_r + step * row;
       T* const u = scratch_.u + step * row;
       T* const marginals = scratch_.marginals + step * row;

@@ -1,4 +1,4 @@
-// Both sweeps of one chain whose rows are a vector or two. Each step then waits for the one before, so the state stays
+// Both sweeps of one chain whose rows are a few vectors. Each step then waits for the one before, so the state stays
 // in registers, and the exponentials fill the wait.
 #pragma once
 
@@ -23,7 +23,7 @@ class NarrowSweeps {
  private:
   using V = Vec<T>;
   static constexpr int kL = kLanes<T>;
-  static constexpr int64_t kAhead = 4;  // An exponential takes as long as three steps.
+  static constexpr int64_t kAhead = 3;  // Steps from centring to the exponential, and from that to its use.
 
   HWY_INLINE static void multiply(const T* row, const Panels<T> matrix, int tags, V (&product)[kVectors]) {
     multiply_tile<T, 1, kVectors>([row](int /*row*/, int64_t from) { return row[from]; }, matrix, tags,
@@ -42,20 +42,22 @@ class NarrowSweeps {
     V least = splat(T{1});
     double exponents = 0;
     bool spoilt = false;
-    for (int64_t step = -kAhead; step < steps; ++step) {
-      if (step + kAhead < steps) exponentials.write(step + kAhead, rows.e_then_r + (step + kAhead) * rows.stride);
+    for (int64_t step = -2 * kAhead; step < steps; ++step) {
+      if (const int64_t far = step + 2 * kAhead; far < steps) exponentials.centre(far, rows.from(far).e_then_r);
+      if (const int64_t near = step + kAhead; near >= 0 && near < steps) exponentials.finish(rows.from(near).e_then_r);
       if (step < 0) continue;
       const ChainRows<T> now = rows.from(step);
       if (step > 0) multiply(now.u - rows.stride, moves, tags, product);
       const Rescaling<T> rescaling = rescaling_for<T>(sum);
       exponents += hn::GetLane(rescaling.exponent);
-      HWY_UNROLL(2)
+      HWY_UNROLL(5)
       for (int vector = 0; vector < kVectors; ++vector) {
-        const V state = next_state<T>(product[vector] * rescaling.factor, load(now.e_then_r + vector * kL), least);
+        V state = next_state<T>(product[vector] * rescaling.factor, load(now.e_then_r + vector * kL), least);
+        if (kVectors == 1) state = hn::IfThenElseZero(hn::FirstN(kTag<T>, tags), state);  // Padding may have no sum.
         store(state, now.u + vector * kL);
         sum = vector == 0 ? state : sum + state;
       }
-      sum = hn::SumOfLanes(kTag<T>, sum);
+      sum = sum_across<T>(sum, tags);
       *now.sums = hn::GetLane(sum);
       spoilt |= std::isnan(*now.sums);
     }
@@ -75,7 +77,7 @@ class NarrowSweeps {
     V raised_mass = splat(T{0});
     for (int64_t step = chain.steps - 1;; --step) {
       StepBack<T, kGuarded> back(chain, rows, tags, step, share);
-      HWY_UNROLL(2)
+      HWY_UNROLL(5)
       for (int vector = 0; vector < kVectors; ++vector)
         back.take(vector * kL, product[vector] * correction, raised_mass);
       if (step == 0) return sum_of(raised_mass);

@@ -1,9 +1,9 @@
 // RowsViterbi for rows of a vector or two, where each step waits for the one before. The bits are the same.
 //
-// A step's scores are stored before their maximum is subtracted. The next step has to broadcast each of them anyway,
-// and finds the maximum from those, sooner than shuffles across the lanes would.
+// A step's scores are stored before their maximum is subtracted, so that they are broadcast while that is being found.
 #pragma once
 
+#include "cpu/across_tags.h"
 #include "cpu/viterbi_passes.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -22,14 +22,17 @@ class NarrowViterbi {
     double subtracted = 0;
     auto spoilt = hn::FirstN(kTag<T>, 0);
     for (int64_t left = steps * tags;; emission += tags) {
+      V peaks;
       HWY_UNROLL(2)
       for (int at = 0; at < kRow; at += kL) {
         const V scores = hn::IfThenElseZero(hn::FirstN(kTag<T>, tags - at), load_up_to(emission + at, left - at, T{0}));
         const V state = winners[at / kL].best + scores;
         spoilt = hn::Or(spoilt, hn::Not(state == state));
         store(state, states + at);
+        peaks = at == 0 ? state : hn::Max(peaks, state);
       }
-      const V shift = shift_of(states, tags);
+      // With no legal state left it is finite, so that the states stay -inf.
+      const V shift = max_across<T>(hn::Max(peaks, splat(std::numeric_limits<T>::lowest())), tags);
       subtracted += hn::GetLane(shift);
       if ((left -= tags) == 0) {
         for (int at = 0; at < kRow; at += kL) store(load(states + at) - shift, states + at);
@@ -73,22 +76,6 @@ class NarrowViterbi {
       return better(winner_among<kCount / 2>(first, states, shift, moves),
                     winner_among<kCount / 2>(first + kCount / 2, states, shift, moves));
     }
-  }
-
-  template <int kCount>
-  HWY_INLINE static V largest_among(const T* states) {
-    if constexpr (kCount == 1) {
-      return splat(*states);
-    } else {
-      return hn::Max(largest_among<kCount / 2>(states), largest_among<kCount / 2>(states + kCount / 2));
-    }
-  }
-
-  // With no legal state left it is finite, so that the states stay -inf.
-  HWY_INLINE static V shift_of(const T* states, int tags) {
-    V peak = splat(std::numeric_limits<T>::lowest());
-    for (int from = 0; from < tags; from += kBlock) peak = hn::Max(peak, largest_among<kBlock>(states + from));
-    return peak;
   }
 
   // A broadcast from memory takes no arithmetic port.

@@ -61,6 +61,11 @@ class Posterior {
     return greater<int64_t>(std::min({worthwhile, groups, kMostSums / greater<int64_t>(sums_size_, 1)}), 1);
   }
 
+  bool exceeds_cache() const {
+    constexpr int64_t kSurelyCached = int64_t{2} << 20;
+    return sequences_.steps() * layout_.tags * int64_t{sizeof(T)} > kSurelyCached;
+  }
+
   double largest_weight(double factor) const {
     double largest = 0;
     const int64_t distinct = request_.upstream && request_.reduction == Reduction::none ? layout_.sequences : 1;
@@ -79,7 +84,9 @@ class Posterior {
     // Taking every so-manyth group gives each task its share of the long ones.
     for (int64_t at = index; at < std::ssize(groups_.all()); at += tasks) {
       const Group& group = groups_.all()[at];
-      task.run(group, groups_.scratch_for(group, worker));
+      const bool is_last = at + tasks >= std::ssize(groups_.all());
+      task.run(group, is_last || !exceeds_cache() ? std::span<const Sequence>() : groups_.all()[at + tasks].sequences,
+               groups_.scratch_for(group, worker));
     }
     task.finish();
   }

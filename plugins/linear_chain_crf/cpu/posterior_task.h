@@ -15,11 +15,11 @@ struct PosteriorMethod {
   int tags;
   bool may_be_partial;
 
-  /// Rough cycles, fitted to measurements. A step's products take 1.5 for each vector of moves.
+  /// Rough cycles, fitted to measurements.
   bool prefers_lanes(int64_t longest, int64_t steps) const {
     const int64_t vectors = ceil_div(tags, kLanes<T>);
-    const int64_t lanes_step = 3 * tags * tags / 2 + 16 * tags + 40;
-    const int64_t rows_step = 3 * tags * vectors / 2 + 16 * vectors + 80;
+    const int64_t lanes_step = 3 * tags * tags + 25 * tags + 110;
+    const int64_t rows_step = 5 * tags * vectors / 2 + 10 * vectors + 90;
     return tags <= kMostTagsInLanes && longest * lanes_step < steps * rows_step;
   }
   int64_t lanes_bytes(int64_t longest, int64_t steps) const {
@@ -66,7 +66,9 @@ class PosteriorTask {
         lanes_counter_(call.model, counts_, lane_sums),
         log_work_(log_work) {}
 
-  void run(const Group& group, Arena arena) {
+  /// `next` is what this task will run after the group.
+  void run(const Group& group, std::span<const Sequence> next, Arena arena) {
+    next_ = next;
     T* staging = call_.method.take_staging(group.steps, arena);
     Member members[kMostGroupSize];
     for (size_t index = 0; index < group.sequences.size(); ++index) {
@@ -145,6 +147,15 @@ class PosteriorTask {
     return {member.labelled_staging, backward ? member.labelled_staging : nullptr, sequence.steps, -member.weight};
   }
 
+  ComingRows coming_scores() const {
+    const int64_t row_bytes =
+        tags_ * static_cast<int64_t>(request_.emission.is_native() ? sizeof(T) : sizeof(uint16_t));
+    ComingRows coming(row_bytes);
+    for (const Sequence& sequence : next_)
+      coming.add(static_cast<const std::byte*>(request_.emission.data) + sequence.begin * row_bytes, sequence.steps);
+    return coming;
+  }
+
   void solve(std::span<Member> members, Paths paths, Arrangement arrangement, Arena arena) {
     Chain<T> chains[kMostGroupSize];
     Member* owners[kMostGroupSize];
@@ -156,7 +167,7 @@ class PosteriorTask {
     }
     if (count > 0 && call_.model.peaks.usable) {
       arrangement == Arrangement::sequence_per_lane
-          ? LanesPass<T>(call_.model, {chains, count}, arena).run(lanes_counter_)
+          ? LanesPass<T>(call_.model, {chains, count}, arena).run(lanes_counter_, coming_scores())
           : RowsPass<T>(call_.model, {chains, count}, arena).run(counts_);
     }
     for (size_t index = 0; index < count; ++index) {
@@ -244,6 +255,7 @@ class PosteriorTask {
   MoveCounts counts_;
   LanesCounter<T> lanes_counter_;
   double* log_work_;
+  std::span<const Sequence> next_;
 };
 
 OPDOCK_KERNELS_END

@@ -34,8 +34,8 @@ class RowsPass {
 
   void run(MoveCounts counts) {
     const int vectors = model_.padded_tags / kL;
-    if (vectors <= kMostNarrowVectors) {
-      with_size<kMostNarrowVectors>(vectors, [&](auto size) {
+    if (vectors <= (count_ == 1 ? kMostVectorsAlone : kMostNarrowVectors)) {
+      with_size<kMostVectorsAlone>(vectors, [&](auto size) {
         for (int chain = 0; chain < count_; ++chain)
           NarrowSweeps<T, size()>::run(model_, chains_[chain], scratch_.from(progress_[chain].first_row), counts.unit);
       });
@@ -48,6 +48,8 @@ class RowsPass {
  private:
   using V = Vec<T>;
   static constexpr int kL = kLanes<T>;
+
+  static constexpr int kMostVectorsAlone = 5;  // One chain has no other to share a tile with, or to fill its waits.
 
   struct Progress {
     int64_t first_row = 0;
@@ -76,8 +78,11 @@ class RowsPass {
   HWY_NOINLINE void exponentiate(int index) {
     const ChainRows<T> rows = scratch_.from(progress_[index].first_row);
     RowExponentials<T> exponentials(model_, chains_[index]);
-    for (int64_t step = 0; step < chains_[index].steps; ++step)
-      exponentials.write(step, rows.e_then_r + step * rows.stride);
+    const int64_t steps = chains_[index].steps;
+    for (int64_t step = 0; step <= steps; ++step) {
+      if (step < steps) exponentials.centre(step, rows.from(step).e_then_r);
+      if (step > 0) exponentials.finish(rows.from(step - 1).e_then_r);
+    }
     progress_[index].shifts = exponentials.shifts();
     chains_[index].stands = exponentials.kept_their_digits();
   }

@@ -1,6 +1,7 @@
 // The parts of a step of scaling.h, with tags in the lanes. A kVectors above 0 says how many vectors a row has.
 #pragma once
 
+#include "cpu/across_tags.h"
 #include "cpu/chain.h"
 #include "cpu/scaled_model.h"
 
@@ -17,7 +18,8 @@ struct ChainRows {
   ChainRows from(int64_t row) const { return {stride, e_then_r + row * stride, u + row * stride, sums + row}; }
 };
 
-/// Turns a chain's scores into e, and adds up what the centring takes.
+/// Turns a chain's scores into e, and adds up what the centring takes. Each of its two stages is a long chain of
+/// instructions, so a caller keeps them apart.
 template <class T, int kVectors = 0>
 class RowExponentials {
  public:
@@ -29,15 +31,15 @@ class RowExponentials {
         model_(model),
         shifts_(model.peaks.removed_from(chain.steps)) {}
 
-  HWY_INLINE void write(int64_t step, T* e) {
-    const int last = (kVectors > 0 ? kVectors * kL : padded_tags_) - kL;
+  HWY_INLINE void centre(int64_t step, T* e) {
+    const int last = row_size() - kL;
     const V nothing = splat(-kInfinity<T>);
     const T* const scores = scores_ + step * tags_;
     const V tail = hn::IfThenElse(hn::FirstN(kTag<T>, tags_ - last),
                                   load_up_to(scores + last, (steps_ - step) * tags_ - last, T{0}), nothing);
     V peak = tail;
     for (int at = 0; at < last; at += kL) peak = hn::Max(peak, load(scores + at));
-    peak = hn::MaxOfLanes(kTag<T>, peak);
+    peak = max_across<T>(peak, tags_);
 
     const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
     const auto biased = [&](V some, int at) __attribute__((always_inline)) {
@@ -47,11 +49,15 @@ class RowExponentials {
     const V biased_tail = biased(tail, last);
     V biased_peak = biased_tail;
     for (int at = 0; at < last; at += kL) biased_peak = hn::Max(biased_peak, biased(load(scores + at), at));
-    biased_peak = hn::MaxOfLanes(kTag<T>, biased_peak);
-    for (int at = 0; at < last; at += kL) store(bounded_exp(biased(load(scores + at), at) - biased_peak), e + at);
-    store(bounded_exp(biased_tail - biased_peak), e + last);
+    biased_peak = max_across<T>(biased_peak, tags_);
+    for (int at = 0; at < last; at += kL) store(biased(load(scores + at), at) - biased_peak, e + at);
+    store(biased_tail - biased_peak, e + last);
     lowest_peak_ = hn::Min(lowest_peak_, biased_peak);
     shifts_ += static_cast<double>(hn::GetLane(peak)) + static_cast<double>(hn::GetLane(biased_peak));
+  }
+
+  HWY_INLINE void finish(T* e) const {
+    for (int at = 0; at < row_size(); at += kL) store(bounded_exp(load(e + at)), e + at);
   }
 
   HWY_INLINE double shifts() const { return shifts_; }
@@ -60,6 +66,8 @@ class RowExponentials {
  private:
   using V = Vec<T>;
   static constexpr int kL = kLanes<T>;
+
+  HWY_INLINE int row_size() const { return kVectors > 0 ? kVectors * kL : padded_tags_; }
 
   int tags_;
   int padded_tags_;
@@ -95,7 +103,7 @@ class StepBack {
   }
 
   HWY_INLINE const T* r() const { return r_; }
-  HWY_INLINE Vec<T> correction() const { return drift_correction<T>(hn::SumOfLanes(kTag<T>, total_)); }
+  HWY_INLINE Vec<T> correction() const { return drift_correction<T>(sum_across<T>(total_, tags_)); }
 
  private:
   int tags_;

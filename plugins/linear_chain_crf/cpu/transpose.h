@@ -23,14 +23,18 @@ class Transposer {
   static void into_lanes(const Run<const T> (&runs)[kLanes<T>], int64_t vectors, T* lanes) {
     static constexpr T kZeros[kPiece] = {};
     for_each_piece(runs, vectors, kZeros, [&](const T* const* from, int64_t first, int64_t count) {
-      for (int64_t at = 0; at < count; at += kSide) {
-        Vec<T> square[kSide];
-        HWY_UNROLL(4)
-        for (int row = 0; row < kSide; ++row) square[row] = load_blocks(kTag<T>, from + row, at);
-        transpose_blocks(square);
-        HWY_UNROLL(4)
-        for (int row = 0; row < kSide; ++row) store(square[row], lanes + (first + at + row) * kLanes<T>);
-      }
+      for_each_stride(
+          count, [&](auto squares, int64_t at) __attribute__((always_inline)) {
+            Vec<T> held[squares()][kSide];
+            for_each_held(squares, [&](int square, int row) {
+              held[square][row] = load_blocks(kTag<T>, from + row, at + square * kSide);
+            });
+            HWY_UNROLL(4)
+            for (auto& square : held) transpose_blocks(square);
+            for_each_held(squares, [&](int square, int row) {
+              store(held[square][row], lanes + (first + at + square * kSide + row) * kLanes<T>);
+            });
+          });
     });
     for_each_leftover(runs, [&](int lane, int64_t at) { lanes[at * kLanes<T> + lane] = runs[lane].data[at]; });
   }
@@ -38,20 +42,40 @@ class Transposer {
   static void out_of_lanes(const T* lanes, int64_t vectors, const Run<T> (&runs)[kLanes<T>]) {
     T discarded[kPiece];
     for_each_piece(runs, vectors, discarded, [&](T* const* to, int64_t first, int64_t count) {
-      for (int64_t at = 0; at < count; at += kSide) {
-        Vec<T> square[kSide];
-        HWY_UNROLL(4)
-        for (int row = 0; row < kSide; ++row) square[row] = load(lanes + (first + at + row) * kLanes<T>);
-        transpose_blocks(square);
-        HWY_UNROLL(4)
-        for (int row = 0; row < kSide; ++row) store_blocks(square[row], kTag<T>, to + row, at);
-      }
+      for_each_stride(
+          count, [&](auto squares, int64_t at) __attribute__((always_inline)) {
+            Vec<T> held[squares()][kSide];
+            for_each_held(squares, [&](int square, int row) {
+              held[square][row] = load(lanes + (first + at + square * kSide + row) * kLanes<T>);
+            });
+            HWY_UNROLL(4)
+            for (auto& square : held) transpose_blocks(square);
+            for_each_held(squares, [&](int square, int row) {
+              store_blocks(held[square][row], kTag<T>, to + row, at + square * kSide);
+            });
+          });
     });
     for_each_leftover(runs, [&](int lane, int64_t at) { runs[lane].data[at] = lanes[at * kLanes<T> + lane]; });
   }
 
  private:
   static constexpr int64_t kPiece = 1024;
+
+  // Sixteen runs that lie a multiple of 4 KiB apart evict each other from L1, so each gives a whole line at a time.
+  static constexpr int kSquares = kLanes<T> > 8 ? 4 : 1;
+
+  template <class Move>
+  HWY_INLINE static void for_each_stride(int64_t count, const Move& move) {
+    int64_t at = 0;
+    for (; at + kSquares * kSide <= count; at += kSquares * kSide) move(std::integral_constant<int, kSquares>(), at);
+    for (; kSquares > 1 && at < count; at += kSide) move(std::integral_constant<int, 1>(), at);
+  }
+
+  template <class Visit>
+  HWY_INLINE static void for_each_held(int squares, const Visit& visit) {
+    HWY_UNROLL(16)
+    for (int at = 0; at < squares * kSide; ++at) visit(at % squares, at / squares);
+  }
 
   // Within a piece no run ends, and one that has ended is stood in for, so the loops need no test.
   template <class Element, class Move>

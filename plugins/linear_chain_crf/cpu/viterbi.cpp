@@ -26,11 +26,11 @@ struct ViterbiMethod {
             arena.take<FoundPath>(paths > 1 ? paths : 0)};
   }
 
-  /// Rough cycles. With few vectors in a row, each waits for its own last maximum.
+  /// Rough cycles, fitted to measurements.
   bool prefers_lanes(int64_t longest, int64_t steps) const {
     const int64_t vectors = ceil_div(tags, kLanes<T>);
-    const int64_t lanes_step = tags * tags + 8 * tags + 30;
-    const int64_t rows_step = tags * greater<int64_t>(vectors, 2) + 8 * vectors + 50;
+    const int64_t lanes_step = 3 * tags * tags / 2 + 10 * tags + 90;
+    const int64_t rows_step = 2 * tags * vectors + 25 * vectors + 25;
     return paths == 1 && tags <= kMostTagsInLanes && longest * lanes_step < steps * rows_step;
   }
 

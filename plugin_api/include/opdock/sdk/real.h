@@ -124,7 +124,8 @@ OPDOCK_KERNEL_INLINE Logistic<Real<T>> logistic(Real<T> logit, Real<T> target) {
   const Real<T> against = select(positive, 1 - target, target);  // the weight on the side that the logit denies
   const Real<T> towards = select(positive, target, 1 - target);
   const Real<T> pull = (against - towards * tail) / (1 + tail);
-  return {weighted(against, abs(logit)) + log1p(tail), select(positive, pull, -pull)};
+  const Real<T> softening = Real<T>::of(lanes::logarithm_1p_of_fraction(tail.raw));
+  return {weighted(against, abs(logit)) + softening, select(positive, pull, -pull)};
 }
 
 OPDOCK_KERNELS_END

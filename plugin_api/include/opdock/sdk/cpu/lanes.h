@@ -41,11 +41,15 @@ HWY_INLINE V decay(V x) {
 }
 template <class V>
 HWY_INLINE V logarithm(V x) {
-  return full_log(x);
+  return full_log<false>(x);
 }
 template <class V>
 HWY_INLINE V logarithm_1p(V x) {
-  return full_log1p(x);
+  return full_log<true>(x);
+}
+template <class V>
+HWY_INLINE V logarithm_1p_of_fraction(V x) {
+  return fraction_log1p(x);
 }
 
 }  // namespace lanes

@@ -38,6 +38,16 @@ struct ExpConstants<double> {
                                                     1 / 120.0,        1 / 24.0,        1 / 6.0,        1 / 2.0};
 };
 
+/// The highest power comes first. Odd and even powers are summed apart, which halves the latency.
+template <class T, size_t kCount>
+HWY_INLINE Vec<T> polynomial(const std::array<T, kCount>& terms, Vec<T> x) {
+  const Vec<T> square = x * x;
+  Vec<T> sums[] = {splat(terms[0]), splat(terms[1])};
+  HWY_UNROLL(16)
+  for (size_t term = 2; term < kCount; ++term) sums[term % 2] = hn::MulAdd(sums[term % 2], square, splat(terms[term]));
+  return hn::MulAdd(sums[kCount % 2], x, sums[1 - kCount % 2]);
+}
+
 /// exp(x) for x up to 88 (709 in double), within one unit in the last place. Results below the normal range are 0.
 template <class V>
 HWY_INLINE V bounded_exp(V x) {
@@ -50,15 +60,10 @@ HWY_INLINE V bounded_exp(V x) {
   const V shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<T>), splat(kRounder));
   const V power = shifted - splat(kRounder);
   const V rest = hn::NegMulAdd(power, splat(Constants::kLn2Low), hn::NegMulAdd(power, splat(Constants::kLn2High), x));
-  V series = splat(Constants::kTerms[0]);
-  HWY_UNROLL(16)
-  for (size_t term = 1; term < Constants::kTerms.size(); ++term) {
-    series = hn::MulAdd(series, rest, splat(Constants::kTerms[term]));
-  }
-  series = hn::MulAdd(hn::MulAdd(series, rest, splat(T{1})), rest, splat(T{1}));
+  const V beyond_one = hn::MulAdd(polynomial(Constants::kTerms, rest), rest * rest, rest);
   const auto bits = hn::BitCast(kTag<hwy::MakeUnsigned<T>>, shifted);
   const V scale = hn::BitCast(kTag<T>, hn::ShiftLeft<kFractionBits>(bits));
-  return hn::IfThenZeroElse(x < splat(Constants::kLowest), series * scale);
+  return hn::IfThenZeroElse(x < splat(Constants::kLowest), (beyond_one + splat(T{1})) * scale);
 }
 
 template <class V>
@@ -82,14 +87,49 @@ HWY_INLINE V with_log_edges(V x, V result) {
   return hn::IfThenElse(ordinary, result, edge);
 }
 
-template <class V>
-HWY_INLINE V full_log(V x) {
-  return with_log_edges(x, hn::Log(hn::DFromV<V>(), x));
+/// log(whole), for floats from the least normal one to 2^126, within 1.5 units in the last place. With kPlusOne,
+/// `whole` is 1 + x, rounded, and the digits that it lost are taken from x.
+template <bool kPlusOne>
+HWY_INLINE Vec<float> ordinary_log(Vec<float> x, Vec<float> whole) {
+  // Of (log(1 + f) - f) / f^2, highest power first: a minimax fit for 1 + f from sqrt(1/2) to sqrt(2).
+  constexpr std::array<float, 8> kTerms = {0.0873483643F, -0.143075183F, 0.149179742F, -0.165705085F,
+                                           0.199620724F,  -0.250017554F, 0.333339512F, -0.499999911F};
+  const Vec<float> one = splat(1.0F);
+  const Vec<int32_t> power = hn::ShiftRight<23>(hn::BitCast(kTag<int32_t>, whole) -
+                                                hn::BitCast(kTag<int32_t>, splat(std::numbers::sqrt2_v<float> / 2)));
+  const Vec<float> scale = hn::BitCast(kTag<float>, hn::BitCast(kTag<int32_t>, one) - hn::ShiftLeft<23>(power));
+  const Vec<float> f = kPlusOne ? hn::MulAdd(x, scale, scale - one) : hn::MulSub(x, scale, one);
+  return hn::MulAdd(hn::ConvertTo(kTag<float>, power), splat(std::numbers::ln2_v<float>),
+                    hn::MulAdd(polynomial(kTerms, f), f * f, f));
 }
 
+/// log(x), or log(1 + x).
+template <bool kPlusOne, class V>
+HWY_INLINE V full_log(V x) {
+  using T = hn::TFromV<V>;
+  const V whole = kPlusOne ? x + splat(T{1}) : x;
+  const auto general = [&] { return with_log_edges(whole, kPlusOne ? hn::Log1p(kTag<T>, x) : hn::Log(kTag<T>, x)); };
+  if constexpr (std::is_same_v<T, float>) {
+    // Highway's takes twice as long, for its division and its care of subnormal numbers.
+    const auto ordinary = hn::And(whole >= splat(std::numeric_limits<T>::min()), whole < splat(0x1p126F));
+    const V quick = ordinary_log<kPlusOne>(x, whole);
+    return HWY_LIKELY(hn::AllTrue(kTag<T>, ordinary)) ? quick : hn::IfThenElse(ordinary, quick, general());
+  } else {
+    return general();
+  }
+}
+
+/// log(1 + x) for x from 0 to 1, or NaN.
 template <class V>
-HWY_INLINE V full_log1p(V x) {
-  return with_log_edges(x + splat(hn::TFromV<V>{1}), hn::Log1p(hn::DFromV<V>(), x));
+HWY_INLINE V fraction_log1p(V x) {
+  if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
+    // Of (log(1 + x) - x) / x^2, highest power first: a minimax fit.
+    constexpr std::array<float, 8> kTerms = {0.0053648185F, -0.0300657693F, 0.0792044997F, -0.137537986F,
+                                             0.191536531F,  -0.248571634F,  0.33321324F,   -0.499996483F};
+    return hn::MulAdd(polynomial(kTerms, x), x * x, x);
+  } else {
+    return full_log<true>(x);
+  }
 }
 
 OPDOCK_KERNELS_END

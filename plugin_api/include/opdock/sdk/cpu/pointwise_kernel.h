@@ -29,6 +29,8 @@ class PointwiseKernel {
   using R = Real<T>;
   static constexpr int64_t kTaskSize = 32768;  // about 10 us of work, which pays for waking a thread
   static constexpr int64_t kBlockSize = 512;   // widened copies stay in L1, and a lane's float sum stays short
+  // A long formula fills the processor's window, which then reaches too few loads to keep the memory busy.
+  static constexpr int64_t kAhead = 2048 / sizeof(T);
 
   // One block's elements, in the type that they are computed in.
   struct Block {
@@ -86,12 +88,14 @@ class PointwiseKernel {
 
   template <bool kWhole>
   HWY_INLINE static R read(const T* from, int64_t count) {
+    if (kWhole) __builtin_prefetch(from + kAhead);
     return R::of(kWhole ? load(from) : load_first(from, count, T{0}));
   }
 
   template <bool kWhole>
   HWY_INLINE static void write(R value, T* to, int64_t at, int64_t count) {
     if (!to) return;
+    if (kWhole) __builtin_prefetch(to + at + kAhead);
     kWhole ? store(value.raw, to + at) : store_first(value.raw, count, to + at);
   }
 

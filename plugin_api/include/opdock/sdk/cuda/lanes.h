@@ -49,6 +49,10 @@ template <class T>
 OPDOCK_KERNEL_INLINE T logarithm_1p(T x) {
   return std::log1p(x);
 }
+template <class T>
+OPDOCK_KERNEL_INLINE T logarithm_1p_of_fraction(T x) {
+  return std::log1p(x);
+}
 
 }  // namespace lanes
 OPDOCK_KERNELS_END
