@@ -10,7 +10,7 @@ install(TARGETS ${OPDOCK_PLUGINS} DESTINATION ${home}/plugins)
 install(DIRECTORY plugin_api/template DESTINATION ${home})
 install(DIRECTORY plugin_api/include/ host/include/ DESTINATION include)
 install(DIRECTORY configs DESTINATION share/opdock)
-install(DIRECTORY docs DESTINATION share/doc/opdock)
+install(DIRECTORY docs examples DESTINATION share/doc/opdock)
 install(FILES README.md DESTINATION share/doc/opdock)
 
 set_target_properties(opdock_plugin_api PROPERTIES EXPORT_NAME plugin_api)

@@ -39,7 +39,11 @@ std::string listed(const std::vector<std::string>& items, std::string_view last_
 std::string suggestion(std::string_view given, const std::vector<std::string>& known) {
   if (known.empty()) return "; there are none";
   given = given.substr(0, kLongestQuote);
-  const auto distance = [&](const std::string& name) { return edit_distance(given, name.substr(0, kLongestQuote)); };
+  const auto distance = [&](const std::string& name) {
+    const size_t edits = edit_distance(given, name.substr(0, kLongestQuote));
+    // Leaving off a name's end is as small a slip as two wrong letters.
+    return given.size() > 2 && name.starts_with(given) ? std::min<size_t>(edits, 2) : edits;
+  };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
   if (distance(nearest) <= std::max(given.size(), nearest.size()) / 2) {
     return fmt::format("; did you mean {}?", in_quotes(nearest));

@@ -198,7 +198,8 @@ Op Registry::require(const SearchPath& places, std::string_view op, const Versio
   });
   if (std::optional<Op> found = find(places, op, range)) return *found;
   if (versions.empty())
-    fail("no plugin offers the op {}{}{}", in_quotes(op), suggestion(op, {ops.begin(), ops.end()}), skipped);
+    fail("no plugin on the search path offers the op {}{}{}", in_quotes(op), suggestion(op, {ops.begin(), ops.end()}),
+         skipped);
   fail("no version of {} matches \"{}\"; found {}{}", op, range.text(), listed(texts_of(versions, &Version::text)),
        skipped);
 }

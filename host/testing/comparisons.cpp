@@ -192,8 +192,8 @@ std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes
         return std::abs(claimed[at] - each) <= tolerance * (1 + std::abs(each));
       };
       if (!std::isfinite(slope) || matches(slope) || matches(rising) || matches(falling)) continue;
-      return fmt::format("{}[{}] is {:.7g}, but finite differences give {:.7g}", gradient_name(name), at, claimed[at],
-                         slope);
+      return fmt::format("{}[{}] is {:.7g}, but finite differences give {:.7g}, both with a random upstream gradient",
+                         gradient_name(name), at, claimed[at], slope);
     }
   }
   return {};

@@ -19,7 +19,6 @@ Attribute epsilon_attribute() {
 void check_classes(const Inference& shapes, int scores, int prior) {
   if (shapes.input(scores).rank() == 0) fail(shapes.has_shape(scores), "; it needs a last axis, for the classes");
   if (!shapes.input(prior)) return;
-  shapes.require_same_precision(prior, scores);
   if (may_match(shapes.input(prior).size(), shapes.input(scores).dim(-1))) return;
   fail(shapes.has_shape(prior), " but ", shapes.name(scores), " has ", shapes.input(scores).dim(-1),
        " classes; it needs one element for each");

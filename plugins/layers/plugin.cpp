@@ -17,11 +17,9 @@ void infer_linear(Inference& shapes) {
   using namespace dense;
   require_matrix(shapes, kX, "[rows, features]");
   require_matrix(shapes, kWeight, "[features, outputs]");
-  shapes.require_same_precision(kWeight, kX);
   if (!may_match(shapes.input(kWeight).dim(0), shapes.input(kX).dim(1)))
     fail(shapes.has_shape(kWeight), " but ", shapes.has_shape(kX), "; it needs a row for each of X's columns");
   if (const Tensor bias = shapes.input(kBias)) {
-    shapes.require_same_precision(kBias, kX);
     if (!may_match(bias.shape(), shapes.input(kWeight).shape().last(1)))
       fail(shapes.has_shape(kBias), " but ", shapes.has_shape(kWeight), "; it needs an element for each column");
   }
@@ -135,7 +133,6 @@ Op add() {
       .infer =
           [](Inference& shapes) {
             shapes.require_same_shape(1, 0);
-            shapes.require_same_precision(1, 0);
             shapes.set_output_like(0, 0);
           },
       .gradient = Gradient{.inputs = {"X", "Y"}, .offers_loss = false},

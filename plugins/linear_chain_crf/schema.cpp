@@ -15,7 +15,6 @@ void check_scores(const Inference& shapes) {
   const int64_t tags = emission.dim(-1);
   if (tags > kMostTags) fail(shapes.has_shape(kEmission), "; the limit is ", kMostTags, " tags");
 
-  shapes.require_same_precision(kTransition, kEmission);
   const std::vector<int64_t> wanted =
       shapes.extents({shapes.dim(kEmission, -1) + kFirstMoveRow, shapes.dim(kEmission, -1)});
   const Tensor transition = shapes.input(kTransition);

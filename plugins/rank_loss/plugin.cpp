@@ -37,7 +37,6 @@ void infer_queries(Inference& shapes) {
   if (scores.rank() != 1 && (scores.rank() != 2 || !may_match(scores.dim(1), 1)))
     fail(shapes.has_shape(query::kScore), "; it must be [rows] or [rows, 1]");
   shapes.require_one_per_row(query::kRelevance, scores.shape().first(1), query::kScore);
-  shapes.require_same_precision(query::kRelevance, query::kScore);
   if (offsets.rank() != 1 || offsets.dim(0) == 0) fail(shapes.has_shape(query::kOffsets), "; it must be [queries + 1]");
   const bool reduced = shapes.attribute(query::kReduction).choice<Reduction>() != Reduction::none;
   shapes.set_output(0, computed_as(scores.dtype()),

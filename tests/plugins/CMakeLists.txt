@@ -47,7 +47,7 @@ add_test_plugin(crash_in_kernel "IN_KERNEL=*(volatile int*)8 = 1")
 add_test_plugin(hang_in_kernel "IN_KERNEL=while (1) sleep(1)")
 add_test_plugin(wrong_answer "IN_KERNEL=if (size > 0) out[0] += 1")
 add_test_plugin(renamed_port MINOR=2 "INPUT=\"Input\"")
-add_test_plugin(renamed_op MINOR=2 "OP=\"stretch\"")
+add_test_plugin(renamed_op MINOR=2 "OP=\"lengthen\"")
 add_test_plugin(impostor "NAME=\"impostor\"" MINOR=9)
 add_test_plugin(static_tls "DECLARE=static __thread volatile int calls __attribute__((tls_model(\"initial-exec\")))" "IN_KERNEL=++calls")
 add_test_plugin(unique_symbol

@@ -26,8 +26,9 @@ struct MoveCounts {
   double unit = 1;
 };
 
-/// A float sum of this many terms has lost about four bits. Then it is moved into a double.
-inline constexpr int64_t kMostTermsInFloat = 256;
+/// A float sum of this many terms has lost about four bits. Then it is moved into a double. With few tags that comes
+/// sooner, because a sequence's terms are so alike that they all round the same way.
+inline int64_t most_terms_in_float(int tags) { return lesser(16 * tags, 256); }
 
 template <class T>
 struct Rescaling {

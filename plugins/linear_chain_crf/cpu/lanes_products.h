@@ -59,12 +59,12 @@ class LanesCounter {
   /// `before` and `after` hold `steps` rows each.
   void add(const T* before, const T* after, int64_t steps) {
     const int64_t row = int64_t{model_.tags} * kLanes<T>;
-    const int64_t block =
-        std::clamp<int64_t>(kBlockBytes / (2 * row * sizeof(T)), kShortestBlock, kMostTermsInFloat / 2);
+    const int64_t most_terms = most_terms_in_float(model_.tags);
+    const int64_t block = lesser(greater<int64_t>(kBlockBytes / (2 * row * sizeof(T)), kShortestBlock), most_terms / 2);
     const int64_t even_block = ceil_div(steps, greater<int64_t>(ceil_div(steps, block), 1));
     for (int64_t first = 0; first < steps; first += even_block) {
       const int64_t count = lesser(even_block, steps - first);
-      if (terms_ + count > kMostTermsInFloat) flush();
+      if (terms_ + count > most_terms) flush();
       if (terms_ == 0) std::fill_n(sums_, elements(model_.tags), T{0});
       add_block(before + first * row, after + first * row, count);
       terms_ += count;

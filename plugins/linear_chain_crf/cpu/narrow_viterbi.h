@@ -47,7 +47,7 @@ class NarrowViterbi {
         store_tags(winner.from, back + at);
       }
     }
-    const bool has_nan = !hn::AllFalse(kTag<T>, spoilt) || (steps > 1 && model.moves_hold_nan);
+    const bool has_nan = !hn::AllFalse(kTag<T>, spoilt) || (steps > 1 && model.moves_are_spoilt);
     return best_ending(decoding, states, 1, has_nan ? kNaN<double> : subtracted);
   }
 

@@ -87,8 +87,9 @@ HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>
 template <class T>
 HWY_NOINLINE void count_moves(const ScaledModel<T>& model, const T* before, T* after, int64_t stride, int64_t terms,
                               MoveCounts counts) {
-  for (int64_t first = 0; first < terms; first += kMostTermsInFloat) {
-    const int64_t depth = lesser(kMostTermsInFloat, terms - first);
+  const int64_t most_terms = most_terms_in_float(model.tags);
+  for (int64_t first = 0; first < terms; first += most_terms) {
+    const int64_t depth = lesser(most_terms, terms - first);
     for (int from = 0; from < model.tags; from += kTileRows) {
       const T* const sources = before + first * stride + from;
       const auto left = [=](int row, int64_t k) { return sources[k * stride + row]; };

@@ -14,7 +14,7 @@ struct PaddedScores {
   int tags;
   int padded_tags;
   T* rows;
-  bool moves_hold_nan = false;
+  bool moves_are_spoilt = false;  ///< By a NaN, or by +inf, which makes one when it meets a forbidden state.
 
   PaddedScores(int tag_count, Arena& arena)
       : tags(tag_count),
@@ -30,7 +30,7 @@ struct PaddedScores {
     }
     std::fill(row(kFirstMoveRow + tags), row(kFirstMoveRow + padded_tags), -kInfinity<T>);
     for (const T* at = row(kFirstMoveRow); at < row(kFirstMoveRow + tags); at += kLanes<T>)
-      moves_hold_nan |= !hn::AllTrue(kTag<T>, load(at) == load(at));
+      moves_are_spoilt |= !hn::AllTrue(kTag<T>, load(at) < splat(kInfinity<T>));
   }
 };
 
@@ -134,7 +134,7 @@ class RowsViterbi {
       for (int at = 0; at < padded; at += kLanes<T>) store(load(best + at) - shift, best + at);
       subtracted += hn::GetLane(shift);
     }
-    const bool has_nan = !hn::AllFalse(kTag<T>, spoilt) || (steps > 1 && model.moves_hold_nan);
+    const bool has_nan = !hn::AllFalse(kTag<T>, spoilt) || (steps > 1 && model.moves_are_spoilt);
     return best_ending(decoding, scratch.best(steps - 1), 1, has_nan ? kNaN<double> : subtracted);
   }
 };
@@ -165,7 +165,7 @@ class LanesViterbi {
     for (int64_t step = 0; running > 0; ++step) {
       T* const best = scratch.scores + step * row;
       Vec<T> peak = splat(-kInfinity<T>);
-      auto spoilt = hn::FirstN(kTag<T>, step > 0 && model.moves_hold_nan ? kL : 0);
+      auto spoilt = hn::FirstN(kTag<T>, step > 0 && model.moves_are_spoilt ? kL : 0);
       const auto arrive = [&](int tag, Vec<T> arriving) __attribute__((always_inline)) {
         const Vec<T> state = arriving + load(best + tag * kL);
         spoilt = hn::Or(spoilt, hn::Not(state == state));

@@ -7,6 +7,7 @@ OPDOCK_KERNELS_BEGIN
 
 inline constexpr int kStepsAhead = 4;  ///< Steps whose scores are being loaded, to hide the memory's latency.
 inline constexpr int kStrands = 4;     ///< Independent sums or maxima, to hide the arithmetic's.
+static_assert(kStepsAhead % 2 == 0, "two rows of shared memory take turns by a step's slot");
 
 /// A column of doubles takes twice the registers.
 template <class T>

@@ -125,7 +125,7 @@ OPDOCK_KERNEL_INLINE BestEnding forward_with_registers(const DeviceLattice<T>& l
   OPDOCK_UNROLL
   for (int from = 0; from < kTags; ++from) {
     column[from] = from < tags && tag < tags ? lattice.move(from, tag) : -kInfinity<T>;
-    spoilt |= steps > 1 && column[from] != column[from];
+    spoilt |= steps > 1 && !(column[from] < kInfinity<T>);
   }
 
   // A step's row is loaded a round before its emission, which is loaded a round before its use.

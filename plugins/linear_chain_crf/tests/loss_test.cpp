@@ -154,6 +154,14 @@ TEST(Crf, ManySequencesOfManyTagsMatchTheLogDomain) {
   expect_everywhere(batch, by_logarithms(batch), partly_labelled());
 }
 
+TEST(Crf, WithOneTagTheExpectedMovesCancelTheGoldOnes) {
+  Tensors batch = floats_as(packed_batch(std::vector<int64_t>(40, 30), 1), DType::float32);
+  batch["LogLikelihood@GRAD"] = Tensor::filled({DType::float32, {40, 1}}, 1.3);
+  const Tensors want = {{"Transition@GRAD", Tensor::filled({DType::float64, {3, 1}}, 0)}};
+  for (const CallOptions& target : every_target(crf()))
+    EXPECT_EQ(difference(crf().gradient().value().call(batch, {}, {}, target), want, 2e-4), "") << text_of(target);
+}
+
 TEST(Crf, HugeUpstreamGradientsDoNotOverflow) {
   Tensors batch = packed_batch(many_lengths(4), 3, 1, 20);
   constrain_to_bio(batch, -INFINITY);

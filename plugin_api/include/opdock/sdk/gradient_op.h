@@ -34,9 +34,28 @@ inline Op gradient_op(const Op& forward) {
   return op;
 }
 
+/// One kernel reads all floating inputs. float32, float16 and bfloat16 mix freely, since all are computed in float32.
+inline void require_one_precision(const Op& op, const Inference& shapes) {
+  int first = -1;
+  for (int index = 0; index < shapes.input_count(); ++index) {
+    if (!shapes.input(index) || (op.inputs[index].dtypes & kFullFloats) != kFullFloats) continue;
+    if (first < 0) first = index;
+    const DType dtype = shapes.input(index).dtype();
+    if (computed_as(dtype) == computed_as(shapes.input(first).dtype())) continue;
+    fail(shapes.name(index), " is ", name_of(dtype), " but ", shapes.name(first), " is ",
+         name_of(shapes.input(first).dtype()), "; float64 goes only with float64");
+  }
+}
+
+inline Inference infer_forward(const Op& forward, const opdock_inference& raw) {
+  Inference shapes(raw, forward.inputs.size(), forward.outputs.size());
+  forward.infer(shapes);
+  require_one_precision(forward, shapes);
+  return shapes;
+}
+
 inline std::vector<Inference::Output> infer_gradient(const Op& forward, const opdock_inference& raw) {
-  Inference values(raw, forward.inputs.size(), forward.outputs.size());
-  forward.infer(values);
+  const Inference values = infer_forward(forward, raw);
   const Inference::Output& result = values.outputs()[0];
   const std::string& result_name = forward.outputs[0].name;
 

@@ -81,13 +81,6 @@ class Inference {
     fail(has_shape(index), " but ", name(like), " has ", text_of(input(like).shape()), "; they must match");
   }
 
-  /// float32, float16 and bfloat16 mix freely, since all are computed in float32. float64 goes only with itself.
-  void require_same_precision(int index, int like) const {
-    if (computed_as(input(index).dtype()) == computed_as(input(like).dtype())) return;
-    fail(name(index), " is ", name_of(input(index).dtype()), " but ", name(like), " is ", name_of(input(like).dtype()),
-         "; float64 goes only with float64");
-  }
-
   /// Requires the shape `leading`, with or without a trailing 1. `source` is the input that it was taken from.
   void require_one_per_row(int index, std::span<const int64_t> leading, int source) const {
     std::span<const int64_t> shape = input(index).shape();

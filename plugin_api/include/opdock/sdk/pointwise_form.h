@@ -48,10 +48,13 @@ struct PointwiseTensors {
   T* loss;
 
   explicit PointwiseTensors(const Call& call, bool of_gradient) : size(call.input(0).size()) {
-    if (call.input_count() != kInputs + (of_gradient ? 1 : 0) || call.attribute_count() != kAttributes + 1 ||
-        call.output_count() != 1 + (of_gradient ? kSlopes : kExtras)) {
-      fail("the kernel's PointwiseForm does not count the inputs, attributes, gradients and extras of the schema");
-    }
+    const auto require = [](const char* field, int counted, int declared) {
+      if (counted != declared)
+        fail("the kernel's kForm has .", field, " = ", counted, ", but the schema has ", declared);
+    };
+    require("inputs", kInputs, call.input_count() - (of_gradient ? 1 : 0));
+    require("attributes", kAttributes, call.attribute_count() - 1);
+    require(of_gradient ? "slopes" : "extras", of_gradient ? kSlopes : kExtras, call.output_count() - 1);
     const auto reduction = call.attribute(kAttributes).template choice<Reduction>();
     reduced = reduction != Reduction::none;
     factor = reduction_factor(reduction, size);

@@ -3,6 +3,7 @@
 
 #include <opdock/sdk/schema.h>
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -29,14 +30,24 @@ struct PointwiseLoss {
 namespace detail {
 
 inline void infer_pointwise(Inference& shapes) {
-  for (int input = 1; input < shapes.input_count(); ++input) {
-    shapes.require_same_shape(input, 0);
-    shapes.require_same_precision(input, 0);
-  }
+  for (int input = 1; input < shapes.input_count(); ++input) shapes.require_same_shape(input, 0);
   const DType dtype = computed_as(shapes.input(0).dtype());
   const bool reduced = shapes.attribute(shapes.attribute_count() - 1).choice<Reduction>() != Reduction::none;
   shapes.set_output(0, dtype, reduced ? std::vector<Dim>() : shapes.dims(0));
   for (int extra = 1; extra < std::ssize(shapes.outputs()); ++extra) shapes.set_output(extra, dtype, shapes.dims(0));
+}
+
+// A slip in a formula often vanishes at the default, such as 1 or 0.5. So this draws a value near it, within its
+// bounds.
+inline double sample_near_default(const Sampler& sampler, const Attribute& attribute) {
+  const auto real = [](const std::optional<Value>& bound, double otherwise) {
+    return bound && std::holds_alternative<double>(*bound) ? std::get<double>(*bound) : otherwise;
+  };
+  const double usual = real(attribute.value, 0);
+  const double reach = usual == 0 ? 1 : std::abs(usual);
+  const double low = std::max(real(attribute.at_least, real(attribute.above, -HUGE_VAL)), usual - reach);
+  const double high = std::min(real(attribute.at_most, real(attribute.below, HUGE_VAL)), usual + reach);
+  return low + (high - low) * static_cast<double>(sampler.choose(2, 15)) / 17;
 }
 
 inline void sample_pointwise(const Sampler& sampler, const PointwiseLoss& loss) {
@@ -47,7 +58,10 @@ inline void sample_pointwise(const Sampler& sampler, const PointwiseLoss& loss) 
     domain == loss.domains.end() ? sampler.normal(input, shape, 2)
                                  : sampler.uniform(input, shape, domain->low, domain->high);
   }
-  sampler.set_any_choice(static_cast<int>(loss.attributes.size()) - 1);
+  const int reduction = static_cast<int>(loss.attributes.size()) - 1;
+  for (int index = 0; index < reduction; ++index)
+    sampler.set_real(index, sample_near_default(sampler, loss.attributes[index]));
+  sampler.set_any_choice(reduction);
 }
 
 }  // namespace detail

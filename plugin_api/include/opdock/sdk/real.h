@@ -62,6 +62,7 @@ OPDOCK_KERNEL_INLINE Real<T> operator/(double constant, Real<T> x) {
 template <class Condition, class Yes, class No>
 OPDOCK_KERNEL_INLINE auto select(Condition condition, Yes yes, No no) {
   using R = std::conditional_t<std::is_arithmetic_v<Yes>, No, Yes>;
+  static_assert(!std::is_arithmetic_v<R>, "to select between two constants, write one of them as R(constant)");
   return R::of(lanes::choose(condition, R(yes).raw, R(no).raw));
 }
 

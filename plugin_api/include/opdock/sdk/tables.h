@@ -53,9 +53,7 @@ class Tables {
     return guarded(raw->error, [&] {
       const Op& forward = *static_cast<const Op*>(raw->op->plugin_data);
       if (forward.name != raw->op->name) return answer(*raw, infer_gradient(forward, *raw));
-      Inference inference(*raw, forward.inputs.size(), forward.outputs.size());
-      forward.infer(inference);
-      return answer(*raw, inference.outputs());
+      return answer(*raw, infer_forward(forward, *raw).outputs());
     });
   }
 
