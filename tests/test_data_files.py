@@ -30,6 +30,7 @@ VARIANTS = {
         "title": lambda text: "Homes, by ocean_proximity\n\n" + text,
         "empty rows": lambda text: text.replace("\n", "\n,,,\n"),
         "letter case": lambda text: text.replace("ocean_proximity,median_house", "Ocean_Proximity,MEDIAN_HOUSE"),
+        "a category's case": lambda text: text.replace("INLAND", "Inland", 1),
         "NA": lambda text: text.replace(",,", ",NA,"),
     },
 }
@@ -96,6 +97,11 @@ WORD = "\tw\t_\tX" + "\t_" * 6 + "\n"
         ("wdbc", HEADER + '1,"M,2\n2,B,3\n', "line 2: a quote opens a cell"),
         ("wdbc", HEADER + "1,M,2\n2,B,3\n3,C,4\n", "the data has 3 classes"),
         ("wdbc", "id;diagnosis;radius\n1;M;2,5\n2;B;1.000\n", "either could part the thousands"),
+        (
+            "wdbc",
+            "id;diagnosis;radius;area\n1;M;2,5;1.200\n2;B;3;4\n",
+            'line 2: "area" is 1.200, and the file has decimal commas',
+        ),
     ],
 )
 def test_a_bad_file_is_named(name, content, cause, tmp_path):

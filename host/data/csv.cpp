@@ -67,7 +67,6 @@ class CsvFile final : public DataFile {
   CsvFile(TextFile file, const DataOptions& options)
       : DataFile(std::move(file)), header_(find_header(file_, options.needed)) {
     table_.names = header_.names;
-    table_.may_have_decimal_commas = header_.separator == ';';
     cells_.reserve(file_.text().size());  // Cells only shrink, so this never moves.
     for_each_record(file_, header_.separator, [&](const CsvRecord& record) {
       if (std::ranges::all_of(record.cells, is_blank)) {
@@ -79,6 +78,7 @@ class CsvFile final : public DataFile {
       }
       return true;
     });
+    table_.has_decimal_commas = has_decimal_commas();
   }
 
  private:
@@ -102,14 +102,14 @@ class CsvFile final : public DataFile {
   }
 
   bool has_decimal_commas() const {
-    return table_.may_have_decimal_commas && std::ranges::any_of(table_.cells, [](std::string_view cell) {
+    return header_.separator == ';' && std::ranges::any_of(table_.cells, [](std::string_view cell) {
              const size_t comma = cell.find(',');
              return comma != std::string_view::npos && number_in(std::string(cell).replace(comma, 1, "."));
            });
   }
 
   std::string text_with(const Additions& additions) const override {
-    const auto in_style = [commas = has_decimal_commas()](std::string cell) {
+    const auto in_style = [commas = table_.has_decimal_commas](std::string cell) {
       if (commas && number_in(cell)) std::ranges::replace(cell, '.', ',');
       return cell;
     };

@@ -91,7 +91,7 @@ class DenseFeatures final : public Features {
       const int column = table.column(category_columns_[at]);
       for (int64_t row = 0; row < table.rows(); ++row) {
         const std::string_view text = trimmed(table.cell(row, column));
-        if (const int32_t category = categories_[at].find(text); category != Vocabulary::kUnknown) {
+        if (const int32_t category = categories_[at].find(lower_case(text)); category != Vocabulary::kUnknown) {
           to[row * width + category] = 1;
         } else if (table.is_empty(text)) {
           count_empty(row, category_columns_[at]);
@@ -150,9 +150,10 @@ class DenseFeatures final : public Features {
   // Sorted, so that the order of the rows does not matter.
   static Vocabulary categories_in(const Table& table, const std::string& name) {
     const int column = table.column(name);
-    std::set<std::string_view> seen;
+    std::set<std::string> seen;
     for (int64_t row = 0; row < table.rows(); ++row) {
-      if (const std::string_view text = trimmed(table.cell(row, column)); !table.is_empty(text)) seen.insert(text);
+      if (const std::string_view text = trimmed(table.cell(row, column)); !table.is_empty(text))
+        seen.insert(lower_case(text));
       if (seen.size() > kMostColumns)
         table.refuse(row, "{} has more categories than the limit of {}", in_quotes(name), kMostColumns);
     }

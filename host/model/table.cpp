@@ -43,7 +43,7 @@ std::vector<double> Table::numbers(int column) const {
     const std::string_view text = trimmed(cell(row, column));
     if (is_empty(text)) continue;
     std::optional<double> value = number_in(text);
-    if (may_have_decimal_commas && text.find_first_of(".,") != std::string_view::npos) {
+    if (has_decimal_commas && text.find_first_of(".,") != std::string_view::npos) {
       row_with[value ? 0 : 1] = row;
       std::string with_point(text);
       std::ranges::replace(with_point, ',', '.');
@@ -53,6 +53,11 @@ std::vector<double> Table::numbers(int column) const {
     if (row_with[0] && row_with[1]) {
       refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands",
              in_quotes(names[column]), places[*row_with[0]], places[*row_with[1]]);
+    }
+    if (has_decimal_commas && text.size() > 4 && text[text.size() - 4] == '.') {
+      refuse(row,
+             "{} is {}, and the file has decimal commas, so the point could part the thousands; write it without one",
+             in_quotes(names[column]), text);
     }
     if (std::abs(*value) > kLargest)
       refuse(row, "{} is {}, and the limit is ±{}", in_quotes(names[column]), text, kLargest);

@@ -27,7 +27,7 @@ struct Table {
   std::string group_name;            ///< The column that the offsets came from, if one did.
   std::vector<std::string> missing;  ///< Texts that mean an empty cell.
   bool omits_zeros = false;          ///< A column that it lacks holds zeros.
-  bool may_have_decimal_commas = false;
+  bool has_decimal_commas = false;
   Counts passed_over;  ///< Lines that are no rows, by kind.
 
   int64_t rows() const { return std::ssize(places); }
