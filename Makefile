@@ -18,9 +18,9 @@ test-native: build .venv/ready
 test-python: build package
 	.venv/bin/pytest python/tests
 
-# Installs the Python package into .venv.
+# Installs the Python package into .venv. With the compiler named as CMake names it, ccache reuses the main build.
 package: .venv/python-ready
-	.venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
+	CXX=$${CXX:-c++} .venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
 
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)

@@ -14,12 +14,23 @@ target_compile_definitions(opdock_internals INTERFACE BOOST_DLL_USE_STD_FS OPDOC
 target_link_libraries(opdock_internals INTERFACE
   opdock::plugin_api Boost::headers Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
+# Each folder is compiled as one unit. Most of a file's time goes to the same templates, so that is three times faster.
+function(opdock_add_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes the included sources for headers.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "(_test|no_cuda_backend)\\.cpp$")
+    target_sources(${target} PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 # opdock_host_library(NAME folder...) makes opdock::NAME from the sources in those folders.
 function(opdock_host_library name)
-  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  list(FILTER sources EXCLUDE REGEX "(_test|no_cuda_backend)\\.cpp$")
-  add_library(opdock_${name} STATIC ${sources})
+  add_library(opdock_${name} STATIC)
+  opdock_add_folders(opdock_${name} ${ARGN})
   add_library(opdock::${name} ALIAS opdock_${name})
   set_target_properties(opdock_${name} PROPERTIES EXPORT_NAME ${name})
   target_link_libraries(opdock_${name} PRIVATE $<BUILD_INTERFACE:opdock_internals> fmt::fmt)
@@ -57,8 +68,8 @@ opdock_host_library(testing testing check)
 target_link_libraries(opdock_testing PUBLIC opdock::host)
 
 # Object libraries, so that the CUDA harness can link the same programs with its own backend.
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_library(opdock_cli OBJECT ${cli_sources})
+add_library(opdock_cli OBJECT)
+opdock_add_folders(opdock_cli cli)
 target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing opdock::train PRIVATE opdock_internals CLI11::CLI11)
 add_library(opdock_helper_main OBJECT helper/main.cpp)
 target_link_libraries(opdock_helper_main PUBLIC opdock::testing PRIVATE opdock_internals)

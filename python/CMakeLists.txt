@@ -5,6 +5,7 @@ find_package(fmt REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/function.cpp native/host.cpp native/module.cpp native/raw_call.cpp native/values.cpp)
+set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 target_link_libraries(_native PRIVATE opdock::formats opdock_internals)
 # A framework in the same process has a CUDA runtime of its own.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)

@@ -7,12 +7,13 @@ target_compile_definitions(test_support PUBLIC
   OPDOCK_TEST_PLUGINS="${PROJECT_BINARY_DIR}/test_plugins" OPDOCK_CONFIGS="${PROJECT_SOURCE_DIR}/configs")
 target_compile_options(test_support PUBLIC -O0)
 target_link_libraries(test_support PUBLIC opdock::formats opdock::testing opdock_internals GTest::gmock GTest::gtest_main)
-add_dependencies(test_support opdock_product test_plugins)
+add_dependencies(test_support opdock-helper ${OPDOCK_PLUGINS} test_plugins)
 
 # The host's tests lie beside what they test. Each folder's are one program.
 foreach(part core plugins pipeline train)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/host/${part}/*_test.cpp)
   add_library(${part}_test_objects OBJECT ${sources})
+  set_target_properties(${part}_test_objects PROPERTIES UNITY_BUILD ON)
   target_link_libraries(${part}_test_objects PUBLIC test_support)
   add_executable(${part}_test)
   target_link_libraries(${part}_test PRIVATE ${part}_test_objects)

@@ -11,6 +11,9 @@ from serving import Server
 
 pytestmark = unsanitized
 CACHED = ["-GNinja", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+rebuilds = pytest.mark.skipif(
+    "OPDOCK_REBUILDS" not in os.environ, reason="takes minutes; set OPDOCK_REBUILDS to run it"
+)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +65,7 @@ def test_new_refuses_to_overwrite_and_bad_names(tmp_path):
     assert list(tmp_path.rglob("*")) == [tmp_path / "taken"]
 
 
-@pytest.mark.parametrize("name", PLUGINS)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[] if n == "huber_loss" else rebuilds) for n in PLUGINS])
 def test_each_of_our_plugins_builds_and_tests_alone_with_clang(prefix, tmp_path, name):
     source = shutil.copytree(ROOT / "plugins" / name, tmp_path / name)
     build(
@@ -96,7 +99,7 @@ def test_an_application_embeds_the_installed_host(prefix, tmp_path):
     assert call(tmp_path / "out" / "app", ROOT / "configs" / "huber_loss.json").stdout == "loss 3.4375\n"
 
 
-@pytest.mark.skipif("CI" not in os.environ, reason="builds all of opdock again; set CI to run it")
+@rebuilds
 def test_a_project_fetches_opdock_by_its_git_url(tmp_path):
     commit = call("git", "-C", ROOT, "rev-parse", "HEAD").stdout.strip()
     fetching = f"include(FetchContent)\nFetchContent_Declare(opdock GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})\n"

@@ -11,7 +11,7 @@ namespace opdock {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr uint32_t kLargestHeader = 65536;
+constexpr uint32_t kLargestNpyHeader = 65536;
 
 struct Header {
   TensorType type;
@@ -43,7 +43,7 @@ DType read_dtype(const JsonPlace& place) {
   place.expected("the code of float16, float32, float64, int32, int64 or bool");
 }
 
-Header read_header(const File& file) {
+Header read_npy_header(const File& file) {
   std::array<char, 8> start{};
   file.read_at(0, start.data(), std::min<uint64_t>(start.size(), file.size()));
   if (!std::string_view(start.data(), start.size()).starts_with(kMagic)) fail("it is no .npy file");
@@ -53,7 +53,7 @@ Header read_header(const File& file) {
   uint32_t length = 0;
   const size_t length_bytes = version == 1 ? 2 : 4;
   file.read_at(start.size(), &length, length_bytes);
-  if (length > kLargestHeader) fail("its header has {} bytes, and the limit is {}", length, kLargestHeader);
+  if (length > kLargestNpyHeader) fail("its header has {} bytes, and the limit is {}", length, kLargestNpyHeader);
   std::string text(length, ' ');
   file.read_at(start.size() + length_bytes, text.data(), length);
 
@@ -93,7 +93,7 @@ Tensor from_fortran_order(const Tensor& stored) {
 Tensor read_npy(const std::filesystem::path& path) {
   return within(path.string(), [&] {
     const File file = File::open(path);
-    const Header header = read_header(file);
+    const Header header = read_npy_header(file);
     const uint64_t present = file.size() - header.data_start;
     if (present != header.type.bytes()) {
       fail("it is {}: {} needs {} bytes, but it has {}", present < header.type.bytes() ? "cut short" : "too long",

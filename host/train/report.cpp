@@ -7,7 +7,7 @@
 namespace opdock {
 namespace {
 
-std::string name_of(Ending ending) {
+std::string name_of(TrainingEnd ending) {
   return std::array{"finished", "converged", "stopped_early", "interrupted"}.at(static_cast<size_t>(ending));
 }
 

@@ -5,13 +5,13 @@
 
 namespace opdock {
 
-enum class Ending { finished, converged, stopped_early, interrupted };
+enum class TrainingEnd { finished, converged, stopped_early, interrupted };
 
 struct Report {
   std::string_view step_name;
   int64_t steps = 0;
   int64_t kept_step = 0;
-  Ending ending = Ending::finished;
+  TrainingEnd ending = TrainingEnd::finished;
   double objective = 0;
   double seconds = 0;
   double optimiser_seconds = 0;

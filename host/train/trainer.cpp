@@ -112,13 +112,13 @@ void Trainer::optimise(Objective& objective, const std::function<bool(const Prog
   Progress progress{options_.step_name(), options_.steps};
   const Pulse pulse = [&](double share) {
     progress.share_of_next = share;
-    if (!observe(progress)) report.ending = Ending::interrupted;
-    return report.ending != Ending::interrupted;
+    if (!observe(progress)) report.ending = TrainingEnd::interrupted;
+    return report.ending != TrainingEnd::interrupted;
   };
-  while (progress.steps < options_.steps && report.ending == Ending::finished) {
+  while (progress.steps < options_.steps && report.ending == TrainingEnd::finished) {
     const std::optional<double> value = optimiser->step(pulse);
     if (!value) {
-      if (report.ending == Ending::finished) report.ending = Ending::converged;
+      if (report.ending == TrainingEnd::finished) report.ending = TrainingEnd::converged;
       break;
     }
     progress.objective = *value;
@@ -127,11 +127,11 @@ void Trainer::optimise(Objective& objective, const std::function<bool(const Prog
       const Score on_dev = score(dev->second);
       progress.dev_metric = on_dev.metrics[0];
       best.offer(progress.steps, scorer_.merit(on_dev));
-      if (progress.steps - best.last_gain() >= options_.patience) report.ending = Ending::stopped_early;
+      if (progress.steps - best.last_gain() >= options_.patience) report.ending = TrainingEnd::stopped_early;
     }
     pulse(0);
   }
-  if (report.ending == Ending::interrupted && progress.steps == 0)
+  if (report.ending == TrainingEnd::interrupted && progress.steps == 0)
     fail("interrupted before the first step, so no model was written");
   best.restore();
   report.steps = progress.steps;

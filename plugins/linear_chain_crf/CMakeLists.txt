@@ -9,9 +9,11 @@ opdock_add_plugin(linear_chain_crf
   SOURCES plugin.cpp schema.cpp loss_schema.cpp inference_schema.cpp
   CPU_KERNELS cpu/posterior.cpp cpu/viterbi.cpp
   CUDA_KERNELS cuda/posterior.cu cuda/viterbi.cu)
+set_target_properties(linear_chain_crf_schema PROPERTIES UNITY_BUILD ON)
 if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
   find_package(rapidcheck REQUIRED)
   opdock_add_plugin_test(linear_chain_crf
     SOURCES tests/batches.cpp tests/inference_test.cpp tests/loss_test.cpp tests/properties_test.cpp
     LIBRARIES rapidcheck)
+  set_target_properties(linear_chain_crf_test_objects PROPERTIES UNITY_BUILD ON)
 endif()

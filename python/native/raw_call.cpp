@@ -51,8 +51,8 @@ std::vector<void*> addresses_in(const std::vector<uintptr_t>& numbers) {
   return addresses;
 }
 
-void run(const BoundCall& call, const std::vector<uintptr_t>& inputs, const std::vector<uintptr_t>& outputs,
-         uintptr_t workspace, uintptr_t stream, LateFault* fault) {
+void run_at(const BoundCall& call, const std::vector<uintptr_t>& inputs, const std::vector<uintptr_t>& outputs,
+            uintptr_t workspace, uintptr_t stream, LateFault* fault) {
   within(call.op().title(), [&] {
     call.run({addresses_in(inputs), addresses_in(outputs), std::bit_cast<void*>(workspace),
               std::bit_cast<void*>(stream), fault ? fault->record() : nullptr});
@@ -92,7 +92,7 @@ void bind_raw_call(nb::module_& module) {
              return types;
            })
       .def("workspace_bytes", &BoundCall::workspace_bytes)
-      .def("run", run, nb::arg("inputs"), nb::arg("outputs"), nb::arg("workspace"), nb::arg("stream"),
+      .def("run", run_at, nb::arg("inputs"), nb::arg("outputs"), nb::arg("workspace"), nb::arg("stream"),
            nb::arg("fault").none(), nb::call_guard<nb::gil_scoped_release>());
 }
 

@@ -7,6 +7,8 @@
 
 namespace opdock::testing {
 
+inline Op crf() { return op_under_test("linear_chain_crf"); }
+
 /// Random float64 Emission and Transition, with Label and Offsets.
 Tensors packed_batch(const std::vector<int64_t>& lengths, int64_t tags, uint64_t seed = 1, double deviation = 1);
 /// The same sequences with Length, and with junk in the padding.

@@ -7,7 +7,6 @@
 namespace opdock::testing {
 namespace {
 
-Op crf() { return op_under_test("linear_chain_crf"); }
 Attributes partly_labelled() { return {{"unknown_index", int64_t{-1}}}; }
 
 void expect_everywhere(const Tensors& batch, const Tensors& want, const Attributes& attributes = {}) {

@@ -5,8 +5,6 @@
 namespace opdock::testing {
 namespace {
 
-Op crf() { return op_under_test("linear_chain_crf"); }
-
 // Steep emissions and sparse transitions make states underflow, and then matter again.
 Tensors hostile_batch() {
   Tensors batch = any_batch(20, 12, 6, *rc::gen::element(1.0, 15.0, 40.0, 300.0));
