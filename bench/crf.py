@@ -1,6 +1,7 @@
 """The CRF beside its peers, on harder inputs, and as its input grows."""
 
 import os
+import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from workloads import WORKLOADS, with_bio_constraints, with_equal_lengths
 
 AGREEMENT = 1e-3  # JAX's float32 sum over 100,000 steps is 2e-4 off.
 MOST_PYTORCH_STEPS = 1000  # pytorch-crf takes minutes for a longer sequence, and is 0.5% off.
+TURNS = 7  # Two inputs are timed in short turns, so that a drift in the machine's speed meets both.
 LOSS_TITLE = "Loss and both gradients, in ms"
 
 
@@ -79,10 +81,11 @@ def beside_peers(opdock: Opdock) -> Iterator[Table]:
 
 def harder_inputs(opdock: Opdock) -> Iterator[Table]:
     table = Table("Loss and gradients on harder inputs", ["Input", "Against", "Times as long"])
-    opdock = replace(opdock, keeps_outputs=False)
+    opdock = replace(opdock, keeps_outputs=False, seconds=0.05)
 
     def compare(name: str, inputs: Tensors, plain_name: str, plain: Tensors) -> None:
-        table.add(name, plain_name, opdock.crf_loss(inputs).milliseconds / opdock.crf_loss(plain).milliseconds)
+        ratios = [opdock.crf_loss(inputs).milliseconds / opdock.crf_loss(plain).milliseconds for _ in range(TURNS)]
+        table.add(name, plain_name, statistics.median(ratios))
 
     for name in ("ner", "onto", "long"):
         plain = WORKLOADS[name].tensors()

@@ -33,4 +33,13 @@ class ComingRows {
   int64_t fetched_ = 0;
 };
 
+template <class T>
+ComingRows coming_scores(Floats<T> emission, int tags, std::span<const Sequence> sequences) {
+  const int64_t row_bytes = tags * static_cast<int64_t>(emission.is_native() ? sizeof(T) : sizeof(uint16_t));
+  ComingRows coming(row_bytes);
+  for (const Sequence& sequence : sequences)
+    coming.add(static_cast<const std::byte*>(emission.data) + sequence.begin * row_bytes, sequence.steps);
+  return coming;
+}
+
 OPDOCK_KERNELS_END

@@ -26,7 +26,7 @@ struct Group {
 };
 
 /// A Method says what its two arrangements cost:
-///   kRowsGroupSize                         how many sequences to take with tags in lanes
+///   rows_group_size()                      how many sequences to take with tags in lanes
 ///   prefers_lanes(longest, steps)          whether a sequence per lane is faster
 ///   lanes_bytes(longest, steps), rows_bytes(steps)   the scratch that a group needs, a multiple of 64
 template <class T, class Method>
@@ -56,7 +56,7 @@ class Groups {
       if (!method_.prefers_lanes(group.longest(), group.steps) ||
           bytes_of(group) > greater(worker_bytes_, overflow_ ? allowance(group.steps) : 0)) {
         // Much shorter sequences are left, since they may yet fill the lanes among themselves.
-        group = first_of(sequences, Method::kRowsGroupSize, ceil_div(group.longest(), 2), Arrangement::tag_per_lane);
+        group = first_of(sequences, method_.rows_group_size(), ceil_div(group.longest(), 2), Arrangement::tag_per_lane);
       }
       if (bytes_of(group) > worker_bytes_)
         group.overflow_offset = std::exchange(overflow_used, overflow_used + bytes_of(group));

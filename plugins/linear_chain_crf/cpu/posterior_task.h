@@ -1,6 +1,7 @@
 // One thread's share of the loss, its gradient or the marginals: from groups of sequences to their outputs.
 #pragma once
 
+#include "cpu/gold_path.h"
 #include "cpu/lanes_pass.h"
 #include "cpu/rows_pass.h"
 #include "log_domain.h"
@@ -11,9 +12,12 @@ OPDOCK_KERNELS_BEGIN
 /// The costs that Groups asks about.
 template <class T>
 struct PosteriorMethod {
-  static constexpr int kRowsGroupSize = 2 * kTileRows;  // Two tiles share each panel that is fetched.
   int tags;
   bool may_be_partial;
+
+  /// A group's tiles share each panel that is fetched. Once panels come from beyond L2, that outweighs having more
+  /// groups.
+  int rows_group_size() const { return tags > 256 ? kMostGroupSize : 2 * kTileRows; }
 
   /// Rough cycles, fitted to measurements.
   bool prefers_lanes(int64_t longest, int64_t steps) const {
@@ -80,7 +84,7 @@ class PosteriorTask {
     const std::span<Member> all(members, group.sequences.size());
 
     for (Member& member : all) {
-      if (layout_.labels && !member.sequence->partial) member.gold = gold_score(*member.sequence);
+      if (layout_.labels && !member.sequence->partial) member.gold = gold_score(request_, *member.sequence);
     }
     if (layout_.may_be_unknown) solve(all, Paths::labelled, group.arrangement, arena);
     solve(all, Paths::all, group.arrangement, arena);
@@ -114,19 +118,6 @@ class PosteriorTask {
     }
   };
 
-  double gold_score(const Sequence& sequence) const {
-    const Request<T> request = request_;
-    double emissions = 0;
-    double moves = 0;
-    int64_t previous = -1;
-    for_each_step(layout_, sequence, [&](int64_t row, int64_t /*step*/) {
-      const int64_t tag = request.layout.labels[row];
-      emissions += request.emission[row * request.layout.tags + tag];
-      moves += request.transition[request.move_index(std::exchange(previous, tag), tag)];
-    });
-    return emissions + moves + request.transition[int64_t{kEndRow} * tags_ + previous];
-  }
-
   Chain<T> chain_of(const Member& member, Paths paths) const {
     const Sequence& sequence = *member.sequence;
     const bool backward = request_.needs_backward();
@@ -147,15 +138,6 @@ class PosteriorTask {
     return {member.labelled_staging, backward ? member.labelled_staging : nullptr, sequence.steps, -member.weight};
   }
 
-  ComingRows coming_scores() const {
-    const int64_t row_bytes =
-        tags_ * static_cast<int64_t>(request_.emission.is_native() ? sizeof(T) : sizeof(uint16_t));
-    ComingRows coming(row_bytes);
-    for (const Sequence& sequence : next_)
-      coming.add(static_cast<const std::byte*>(request_.emission.data) + sequence.begin * row_bytes, sequence.steps);
-    return coming;
-  }
-
   void solve(std::span<Member> members, Paths paths, Arrangement arrangement, Arena arena) {
     Chain<T> chains[kMostGroupSize];
     Member* owners[kMostGroupSize];
@@ -167,7 +149,8 @@ class PosteriorTask {
     }
     if (count > 0 && call_.model.peaks.usable) {
       arrangement == Arrangement::sequence_per_lane
-          ? LanesPass<T>(call_.model, {chains, count}, arena).run(lanes_counter_, coming_scores())
+          ? LanesPass<T>(call_.model, {chains, count}, arena)
+                .run(lanes_counter_, coming_scores(request_.emission, tags_, next_))
           : RowsPass<T>(call_.model, {chains, count}, arena).run(counts_);
     }
     for (size_t index = 0; index < count; ++index) {
@@ -195,23 +178,6 @@ class PosteriorTask {
     }
   }
 
-  void subtract_gold(const Member& member) const {
-    const Integers labels = layout_.labels;
-    const int64_t tags = tags_;
-    const T weight = member.weight;
-    T* const marginals = member.marginals;
-    double* const sums = sums_;
-    const int64_t stride = stride_;
-    int64_t from_row = kStartRow;
-    for_each_step(layout_, *member.sequence, [&](int64_t row, int64_t step) {
-      const int64_t tag = labels[row];
-      marginals[step * tags + tag] -= weight;
-      if (sums) sums[from_row * stride + tag] -= weight;
-      from_row = kFirstMoveRow + tag;
-    });
-    if (sums) sums[kEndRow * stride + from_row - kFirstMoveRow] -= weight;
-  }
-
   void deliver(const Member& member) const {
     const Sequence& sequence = *member.sequence;
     call_.totals[sequence.index] = layout_.labels ? loss_from(member.log_partition, member.gold) : member.log_partition;
@@ -219,7 +185,8 @@ class PosteriorTask {
       for (int64_t at = 0; sequence.partial && at < sequence.steps * tags_; ++at)
         member.marginals[at] += member.labelled_staging[at];
       if (sums_) add_ends(member);
-      if (layout_.labels && !sequence.partial) subtract_gold(member);
+      if (layout_.labels && !sequence.partial)
+        subtract_gold(layout_, sequence, member.weight, member.marginals, sums_, stride_);
     }
     if (request_.per_step) write_rows(sequence, member.marginals);
   }

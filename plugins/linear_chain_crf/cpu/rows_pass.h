@@ -100,7 +100,7 @@ class RowsPass {
         now[chain] = scratch.u + (progress_[chain].first_row + step) * scratch.stride;
         if (step == 0) std::fill_n(now[chain], padded, T{1});
       }
-      if (step > 0) multiply_rows(before, running, model_.moves, model_.tags, now);
+      if (step > 0) multiply_rows(before, running, model_.moves, model_.tags, step, now);
 
       for (int chain = 0; chain < running; ++chain) {
         const int64_t row = progress_[chain].first_row + step;
@@ -139,7 +139,7 @@ class RowsPass {
     T shares[kMostGroupSize];
     int running = 0;
     for (int64_t step = chains_[0].steps - 1; step >= 0; --step) {
-      if (running > 0) multiply_rows(after, running, model_.reversed_moves, model_.tags, products);
+      if (running > 0) multiply_rows(after, running, model_.reversed_moves, model_.tags, step, products);
       for (; running < count_ && chains_[running].steps > step; ++running) {
         products[running] = scratch.products + running * scratch.stride;
         std::fill_n(products[running], model_.padded_tags, T{1});

@@ -15,11 +15,11 @@ HWY_INLINE void multiply_tile(const Left& left, const Panels<T> right, int64_t d
   // Few sums would wait for each other's latency, so alternate terms go to sums of their own.
   constexpr int kStrands = kSums <= 2 ? 4 : kSums <= 4 ? 2 : 1;
   Vec<T> sums[kStrands * kSums];
-  HWY_UNROLL(12)
+  HWY_UNROLL(24)
   for (int at = 0; at < kStrands * kSums; ++at) sums[at] = splat(T{0});
 
   const auto add_term = [&](int64_t k, int strand) __attribute__((always_inline)) {
-    HWY_UNROLL(12)
+    HWY_UNROLL(24)
     for (int at = 0; at < kSums; ++at) {
       Vec<T>& sum = sums[strand * kSums + at];
       sum = hn::MulAdd(splat(left(at / kVectors, k)), load(right.at(k, at % kVectors * kLanes<T>)), sum);
@@ -35,7 +35,7 @@ HWY_INLINE void multiply_tile(const Left& left, const Panels<T> right, int64_t d
     if (k + strand < depth) add_term(k + strand, strand);
   }
 
-  HWY_UNROLL(12)
+  HWY_UNROLL(24)
   for (int at = 0; at < kSums; ++at) {
     if constexpr (kStrands == 4)
       sums[at] = (sums[at] + sums[at + 2 * kSums]) + (sums[at + kSums] + sums[at + 3 * kSums]);
@@ -60,9 +60,10 @@ HWY_INLINE void multiply_rows_tile(const T* const* rows, const Panels<T>& matrix
       [&](int row, int vector, Vec<T> sum) { store(sum, products[row] + column + vector * kLanes<T>); });
 }
 
-/// products[i] = rows[i] times the matrix, for `count` rows.
+/// products[i] = rows[i] times the matrix, for `count` rows. Odd steps take the panels from last to first, so a matrix
+/// that outgrows the cache starts with the part that is still there.
 template <class T>
-HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>& matrix, int tags,
+HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>& matrix, int tags, int64_t step,
                                 T* const* products) {
   constexpr int kWidth = Panels<T>::kWidth;
   constexpr int kWideVectors = 6;
@@ -72,7 +73,10 @@ HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>
                  [&](auto size) { multiply_rows_tile<T, size(), kWideVectors>(rows, matrix, tags, column, products); });
   }
   const int height = count <= kTileRows ? count : static_cast<int>(ceil_div(count, ceil_div(count, kTileRows)));
-  for (; column < tags; column += kWidth) {
+  const int panels = static_cast<int>(ceil_div(greater(tags - column, 0), kWidth));
+  const int onward = step % 2 == 0 ? kWidth : -kWidth;
+  if (onward < 0) column += (panels - 1) * kWidth;
+  for (int panel = 0; panel < panels; ++panel, column += onward) {
     for (int first = 0; first < count; first += height) {
       with_size<kTileRows>(lesser(height, count - first), [&](auto size) {
         column + kLanes<T> < tags
@@ -83,27 +87,40 @@ HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>
   }
 }
 
+/// Adds W * before' after, over `terms` rows of each, to the counts of the moves into tags `first_to` to `end_to`.
+template <class T>
+HWY_NOINLINE void count_block(const ScaledModel<T>& model, const T* before, T* after, int64_t stride, int64_t terms,
+                              int first_to, int end_to, MoveCounts counts) {
+  // Both operands come from L2, so a tile is as high as the registers allow. The last one is cut to thirds of that.
+  constexpr int kThird = kIsa == OPDOCK_ISA_AVX512 ? 4 : 2;
+  for (int from = 0; from < model.tags; from += 3 * kThird) {
+    const auto left = [=](int row, int64_t k) { return before[k * stride + from + row]; };
+    for (int to = first_to; to < end_to; to += Panels<T>::kWidth) {
+      const auto right = Panels<T>::row_major(after + to, stride);
+      const auto finish = [&](int row, int vector, Vec<T> sum) __attribute__((always_inline)) {
+        if (from + row >= model.tags) return;
+        const int column = to + vector * kLanes<T>;
+        add_lanes_to<T>(sum * load(model.moves.at(from + row, column)),
+                        counts.sums + int64_t{from + row} * model.padded_tags + column, counts.unit);
+      };
+      with_size<3>(static_cast<int>(ceil_div(model.tags - from, kThird)), [&](auto thirds) {
+        to + kLanes<T> < end_to ? multiply_tile<T, thirds() * kThird, 2>(left, right, terms, finish)
+                                : multiply_tile<T, thirds() * kThird, 1>(left, right, terms, finish);
+      });
+    }
+  }
+}
+
 /// Adds W * before' after to the counts. Both have `terms` rows. It may read kTileRows elements past a row of `before`.
 template <class T>
-HWY_NOINLINE void count_moves(const ScaledModel<T>& model, const T* before, T* after, int64_t stride, int64_t terms,
-                              MoveCounts counts) {
+void count_moves(const ScaledModel<T>& model, const T* before, T* after, int64_t stride, int64_t terms,
+                 MoveCounts counts) {
+  constexpr int kBlockColumns = 512 / sizeof(T);  // A block of `after` then takes at most 128 KiB.
   const int64_t most_terms = most_terms_in_float(model.tags);
-  for (int64_t first = 0; first < terms; first += most_terms) {
-    const int64_t depth = lesser(most_terms, terms - first);
-    for (int from = 0; from < model.tags; from += kTileRows) {
-      const T* const sources = before + first * stride + from;
-      const auto left = [=](int row, int64_t k) { return sources[k * stride + row]; };
-      for (int to = 0; to < model.tags; to += Panels<T>::kWidth) {
-        const auto right = Panels<T>::row_major(after + first * stride + to, stride);
-        const auto finish = [&](int row, int vector, Vec<T> sum) __attribute__((always_inline)) {
-          if (from + row >= model.tags) return;
-          const int column = to + vector * kLanes<T>;
-          add_lanes_to<T>(sum * load(model.moves.at(from + row, column)),
-                          counts.sums + int64_t{from + row} * model.padded_tags + column, counts.unit);
-        };
-        to + kLanes<T> < model.tags ? multiply_tile<T, kTileRows, 2>(left, right, depth, finish)
-                                    : multiply_tile<T, kTileRows, 1>(left, right, depth, finish);
-      }
+  for (int to = 0; to < model.tags; to += kBlockColumns) {
+    for (int64_t first = 0; first < terms; first += most_terms) {
+      count_block(model, before + first * stride, after + first * stride, stride, lesser(most_terms, terms - first), to,
+                  lesser(to + kBlockColumns, model.tags), counts);
     }
   }
 }

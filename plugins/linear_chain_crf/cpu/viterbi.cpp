@@ -10,7 +10,6 @@ OPDOCK_KERNELS_BEGIN
 /// The costs that Groups asks about.
 template <class T>
 struct ViterbiMethod {
-  static constexpr int kRowsGroupSize = 1;
   int tags;
   int paths;
 
@@ -25,6 +24,8 @@ struct ViterbiMethod {
     return {arena.take<T>(steps, tags), arena.take<int64_t>(paths > 1 ? steps : 0),
             arena.take<FoundPath>(paths > 1 ? paths : 0)};
   }
+
+  static int rows_group_size() { return 1; }
 
   /// Rough cycles, fitted to measurements.
   bool prefers_lanes(int64_t longest, int64_t steps) const {
@@ -105,7 +106,8 @@ class Viterbi {
     call_.parallel_for(tasks, [&](int64_t task, int worker) {
       for (int64_t at = task; at < std::ssize(groups); at += tasks) {
         const Arena scratch = groups_.scratch_for(groups[at], worker);
-        groups[at].arrangement == Arrangement::sequence_per_lane ? decode_in_lanes(groups[at], scratch)
+        const auto next = at + tasks < std::ssize(groups) ? groups[at + tasks].sequences : std::span<const Sequence>();
+        groups[at].arrangement == Arrangement::sequence_per_lane ? decode_in_lanes(groups[at], next, scratch)
                                                                  : decode_alone(groups[at].sequences[0], scratch);
       }
     });
@@ -133,7 +135,7 @@ class Viterbi {
     }
   }
 
-  void decode_in_lanes(const Group& group, Arena arena) const {
+  void decode_in_lanes(const Group& group, std::span<const Sequence> next, Arena arena) const {
     const int tags = layout_.tags;
     T* staging = method_.take_shared(group.steps, arena).staging;
     const typename LanesViterbi<T>::Scratch scratch(tags, group.longest(), arena);
@@ -144,7 +146,7 @@ class Viterbi {
       staging += emissions[lane].size;
     }
     BestEnding endings[kLanes<T>];
-    LanesViterbi<T>::run(decoding_, model_, emissions, scratch, endings);
+    LanesViterbi<T>::run(decoding_, model_, emissions, scratch, coming_scores(decoding_.emission, tags, next), endings);
 
     // The lanes go back side by side, so that their loads overlap.
     int64_t* paths[kLanes<T>] = {};

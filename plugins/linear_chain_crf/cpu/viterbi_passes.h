@@ -1,7 +1,7 @@
 // The forward pass of decoding.h, in both arrangements of the lanes.
 #pragma once
 
-#include "cpu/groups.h"
+#include "cpu/coming_rows.h"
 #include "cpu/tiles.h"
 #include "cpu/transpose.h"
 #include "decoding.h"
@@ -153,7 +153,8 @@ class LanesViterbi {
   };
 
   HWY_NOINLINE static void run(const Decoding<T>& decoding, const PaddedScores<T>& model,
-                               const Run<const T> (&emissions)[kLanes<T>], const Scratch scratch, BestEnding* endings) {
+                               const Run<const T> (&emissions)[kLanes<T>], const Scratch scratch, ComingRows coming,
+                               BestEnding* endings) {
     constexpr int kL = kLanes<T>;
     const int tags = model.tags;
     const int row = tags * kL;
@@ -163,6 +164,7 @@ class LanesViterbi {
     while (emissions[running - 1].size == 0) --running;
 
     for (int64_t step = 0; running > 0; ++step) {
+      coming.fetch_next();
       T* const best = scratch.scores + step * row;
       Vec<T> peak = splat(-kInfinity<T>);
       auto spoilt = hn::FirstN(kTag<T>, step > 0 && model.moves_are_spoilt ? kL : 0);
