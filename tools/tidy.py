@@ -14,14 +14,14 @@ ROOT = Path(__file__).resolve().parent.parent
 def commands_to_check(builds: list[Path]) -> list[dict[str, str]]:
     """CPU kernels are checked as AVX2. CUDA sources are checked as the harness compiles them, which is as C++."""
     chosen: dict[str, dict[str, str]] = {}
-    for entry in (each for build in builds for each in json.loads((build / "compile_commands.json").read_text())):
-        is_ours = entry["file"].startswith(str(ROOT)) and "site-packages" not in entry["file"]
-        if (
-            is_ours
-            and not entry["file"].endswith(".cu")
-            and (entry["file"] not in chosen or "BACKEND_AVX2" in entry["command"])
-        ):
-            chosen[entry["file"]] = entry
+    for build in builds:
+        for entry in json.loads((build / "compile_commands.json").read_text()):
+            file = entry["file"]
+            if not file.startswith(str(ROOT)) or "site-packages" in file or file.endswith(".cu"):
+                continue
+            name = file.removeprefix(f"{build.resolve()}/")  # Each build generates the same unity sources.
+            if name not in chosen or "BACKEND_AVX2" in entry["command"]:
+                chosen[name] = entry
     return list(chosen.values())
 
 

@@ -36,7 +36,7 @@ TEST(Crf, MatchesTheEnumerationOfAllPaths) {
 }
 
 TEST(Crf, EveryTileSizeMatchesTheLogDomain) {
-  for (const int64_t tags : {7, 8, 9, 12, 13, 16, 17, 31, 33, 64, 65, 97, 130}) {
+  for (const int64_t tags : {7, 8, 9, 12, 13, 16, 17, 31, 33, 64, 65, 97, 130, 259}) {
     const Tensors batch =
         packed_batch(tags < 40 ? many_lengths(9) : std::vector<int64_t>{6, 5, 5, 4, 4, 4, 3, 3, 1}, tags, tags);
     SCOPED_TRACE(tags);
