@@ -14,8 +14,8 @@ from tables import Table
 from timing import Opdock
 
 HERE = Path(__file__).resolve().parent
-# Of CRFsuite's five trainers, this one reaches an F1 of 0.936 soonest. See docs/performance.md.
-CRFSUITE_TRAINER = ("l2sgd", "20")
+# Of the trainers and epochs that docs/performance.md lists, this reaches an F1 of 0.936 soonest.
+CRFSUITE_TRAINER = ("pa", "15")
 
 
 def measured(command: list[str | Path]) -> tuple[Any, float, float]:
