@@ -26,9 +26,11 @@ struct KernelList {
   std::vector<void (*)()> cuda_preloads;
 };
 
+inline KernelList* made_kernel_list = nullptr;  // entry.h frees it.
+
 inline KernelList& kernel_list() {
-  static KernelList list;
-  return list;
+  if (!made_kernel_list) made_kernel_list = new KernelList;
+  return *made_kernel_list;
 }
 
 }  // namespace detail
