@@ -14,7 +14,7 @@ target_compile_definitions(opdock_internals INTERFACE BOOST_DLL_USE_STD_FS OPDOC
 target_link_libraries(opdock_internals INTERFACE
   opdock::plugin_api Boost::headers Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
-# Each folder is compiled as one unit. Most of a file's time goes to the same templates, so that is three times faster.
+# Each folder is compiled as one unit. Its files share most of their templates, so that nearly halves the time.
 function(opdock_add_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # GCC takes the included sources for headers.
