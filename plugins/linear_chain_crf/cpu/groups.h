@@ -33,7 +33,9 @@ template <class T, class Method>
 class Groups {
  public:
   Groups(const Call& call, const Layout& layout, Method method, Arena& arena)
-      : method_(method), groups_(arena.take<Group>(layout.sequences)) {
+      : method_(method),
+        exceeds_cache_(layout.rows * layout.tags * int64_t{sizeof(T)} > kSurelyCached),
+        groups_(arena.take<Group>(layout.sequences)) {
     const int64_t most_steps = lesser(layout.rows, layout.width * kMostGroupSize);
     const int64_t in_lanes =
         method.prefers_lanes(layout.width, layout.width * lesser<int64_t>(layout.sequences, kLanes<T>))
@@ -69,11 +71,22 @@ class Groups {
   std::span<const Group> all() const { return {groups_, count_}; }
   /// The sequences that have no live step.
   std::span<const Sequence> empty_sequences() const { return empty_; }
+  /// Calls run(group, next) for one task's groups. Taking every so-manyth gives each task its share of the long ones.
+  /// `next` has the task's next sequences, if they are worth fetching ahead.
+  template <class Run>
+  void for_each_of_task(int64_t task, int64_t tasks, const Run& run) const {
+    for (size_t at = task; at < count_; at += tasks) {
+      const bool fetch = exceeds_cache_ && at + tasks < count_;
+      run(groups_[at], fetch ? groups_[at + tasks].sequences : std::span<const Sequence>());
+    }
+  }
+
   Arena scratch_for(const Group& group, int worker) const {
     return Arena(group.overflow_offset < 0 ? workers_ + worker * worker_bytes_ : overflow_ + group.overflow_offset);
   }
 
  private:
+  static constexpr int64_t kSurelyCached = int64_t{2} << 20;
   static constexpr int64_t kMostWorkerBytes = int64_t{8} << 20;  // Past the caches, there is no gain from reusing it.
 
   // The most that a large group may take: enough for lanes that are three quarters full.
@@ -97,6 +110,7 @@ class Groups {
   }
 
   Method method_;
+  bool exceeds_cache_;
   Group* groups_;
   size_t count_ = 0;
   std::span<const Sequence> empty_;

@@ -13,6 +13,8 @@ OPDOCK_KERNELS_BEGIN
 template <class T>
 class LanesPass {
  public:
+  using PerLane = std::array<double, kLanes<T>>;
+
   struct Scratch {
     Scratch(int tags, int64_t longest, Arena& arena)
         : e_then_r(take_rows(tags, longest, arena)),
@@ -36,67 +38,33 @@ class LanesPass {
         longest_(chains[0].steps),
         row_(model.tags * kLanes<T>),
         scratch_(model.tags, longest_, arena),
-        multiply_(model.tags) {}
+        multiply_(model.tags) {
+    Run<const T> scores[kLanes<T>];
+    for (size_t lane = 0; lane < chains_.size(); ++lane) {
+      scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
+      chains_[lane].stands = true;
+    }
+    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.e_then_r);
+  }
 
   /// Forward fetches the rows that the marginals will go to, and backward the next group's scores, if there are any.
   void run(LanesCounter<T>& counter, const ComingRows& next_scores) {
-    ComingRows marginals(model_.tags * int64_t{sizeof(T)});
-    for (const Chain<T>& chain : chains_) {
-      if (chain.marginals && !next_scores.empty()) marginals.add(chain.marginals, chain.steps);
-    }
-    Run<const T> scores[kLanes<T>];
-    for (size_t lane = 0; lane < chains_.size(); ++lane)
-      scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
-    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.e_then_r);
-    exponentiate();
-    const bool raised = forward(marginals);
+    exponentiate(0, longest_);
+    const bool raised = forward(next_scores.empty() ? next_scores : coming_marginals());
     const bool with_marginals = chains_[0].marginals != nullptr;
-    if (raised) {
-      backward<true>(counter, next_scores);
-    } else if (with_marginals) {
-      backward<false>(counter, next_scores);
-    }
-    if (with_marginals) deliver(counter);
+    if (raised || with_marginals) backward(raised, counter, next_scores);
+    if (with_marginals) deliver(counter, 0, longest_, [&](size_t lane) { return chains_[lane].stands; });
   }
 
- private:
-  using V = Vec<T>;
-  using Mask = hn::Mask<hn::ScalableTag<T>>;
-  static constexpr int kL = kLanes<T>;
+  // The stages of run(), for pieces_pass.h.
 
-  // How many chains go on after `step`, given how many reached it.
-  size_t going_on(int64_t step, size_t running) const {
-    while (running > 0 && chains_[running - 1].steps <= step + 1) --running;
-    return running;
-  }
-  static Mask lanes_between(size_t first, size_t end) {
-    return hn::AndNot(hn::FirstN(kTag<T>, first), hn::FirstN(kTag<T>, end));
-  }
-
-  void fall_where(Mask failed) {
-    HWY_ALIGN T flags[kL];
-    store(hn::IfThenElseZero(failed, splat(T{1})), flags);
-    for (size_t lane = 0; lane < chains_.size(); ++lane) chains_[lane].stands &= flags[lane] == 0;
-  }
-
-  template <bool kAnyEnds>
-  HWY_INLINE V add_biases(T* scores, V peak, const T* bias, Mask ending) const {
-    V biased_peak = splat(-kInfinity<T>);
-    for (int tag = 0; tag < model_.tags; ++tag, scores += kL) {
-      V biased = load(scores) - peak + splat(bias[tag]);
-      if constexpr (kAnyEnds) biased += hn::IfThenElseZero(ending, splat(model_.end_bias[tag]));
-      store(biased, scores);
-      biased_peak = hn::Max(biased_peak, biased);
-    }
-    return biased_peak;
-  }
-
-  HWY_NOINLINE void exponentiate() {
+  /// Returns the shifts of all the steps that it has been given.
+  HWY_NOINLINE PerLane exponentiate(int64_t first, int64_t end) {
     const int row = row_;
     V lowest_peak = splat(T{0});
-    size_t running = chains_.size();
-    T* scores = scratch_.e_then_r;
-    for (int64_t step = 0; step < longest_; ++step, scores += row) {
+    size_t running = going_on(first - 1, chains_.size());
+    T* scores = scratch_.e_then_r + first * row;
+    for (int64_t step = first; step < end; ++step, scores += row) {
       V peak = load(scores);
       for (int at = kL; at < row; at += kL) peak = hn::Max(peak, load(scores + at));
       const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
@@ -106,14 +74,14 @@ class LanesPass {
       running = next;
       for (int at = 0; at < row; at += kL) store(bounded_exp(load(scores + at) - biased_peak), scores + at);
       lowest_peak = hn::Min(lowest_peak, biased_peak);
-      add_lanes_to<T>(peak, shifts_);
-      add_lanes_to<T>(biased_peak, shifts_);
+      add_lanes_to<T>(peak, shifts_.data());
+      add_lanes_to<T>(biased_peak, shifts_.data());
     }
-    for (Chain<T>& chain : chains_) chain.stands = true;
     fall_where(lowest_peak < splat(Guard<T>::kLowestStep));
+    return shifts_;
   }
 
-  // Returns whether any state was raised to the floor.
+  /// Returns whether any state was raised to the floor.
   HWY_NOINLINE bool forward(ComingRows coming) {
     const int row = row_;
     const T* e = scratch_.e_then_r;
@@ -156,9 +124,89 @@ class LanesPass {
     return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
   }
 
+  /// The logarithm of each lane's forward mass after `steps`, from the shifts of those steps.
+  PerLane log_masses(int64_t steps, PerLane shifts) const {
+    HWY_ALIGN double exponents[kL] = {};
+    for (int64_t step = 0; step + 1 < steps; ++step)
+      add_lanes_to<T>(rescaling_for<T>(load(scratch_.sums + step * kL)).exponent, exponents);
+    const double removed = model_.peaks.removed_from(steps) - model_.peaks.end;
+    for (int lane = 0; lane < kL; ++lane)
+      shifts[lane] =
+          log_partition_from(shifts[lane] + removed, exponents[lane], scratch_.sums[(steps - 1) * kL + lane]);
+    return shifts;
+  }
+
+  /// Returns the marginals' sum over the raised states of all chains.
+  T backward(bool raised, const LanesCounter<T>& counter, const ComingRows& coming) {
+    return raised ? sweep_back<true>(counter, coming) : sweep_back<false>(counter, coming);
+  }
+
+  /// Writes the marginals of these steps, and counts the moves into them, for the lanes that `is_kept` accepts.
+  template <class IsKept>
+  void deliver(LanesCounter<T>& counter, int64_t first, int64_t end, const IsKept& is_kept) {
+    const int64_t tags = model_.tags;
+    const int64_t first_move = greater<int64_t>(first, 1);
+    end = lesser(end, longest_);
+    T* const before = scratch_.u + (first_move - 1) * row_;
+    T* const after = scratch_.e_then_r + first_move * row_;
+    Run<T> marginals[kL];
+    for (size_t lane = 0; lane < chains_.size(); ++lane) {
+      if (is_kept(lane)) {
+        marginals[lane] = {chains_[lane].marginals + first * tags, (lesser(end, chains_[lane].steps) - first) * tags};
+        continue;
+      }
+      for (int64_t at = 0; at < (end - first_move) * tags; ++at) before[at * kL + lane] = after[at * kL + lane] = 0;
+    }
+    Transposer<T>::out_of_lanes(scratch_.marginals + first * row_, (end - first) * tags, marginals);
+    if (counter.is_wanted()) counter.add(before, after, end - first_move);
+  }
+
+  ComingRows coming_marginals() const {
+    ComingRows coming(model_.tags * int64_t{sizeof(T)});
+    for (const Chain<T>& chain : chains_) {
+      if (chain.marginals) coming.add(chain.marginals, chain.steps);
+    }
+    return coming;
+  }
+
+  const T* u(int64_t step) const { return scratch_.u + step * row_; }
+  const T* r(int64_t step) const { return scratch_.e_then_r + step * row_; }
+
+ private:
+  using V = Vec<T>;
+  using Mask = hn::Mask<hn::ScalableTag<T>>;
+  static constexpr int kL = kLanes<T>;
+
+  // How many chains go on after `step`, given how many reached it.
+  size_t going_on(int64_t step, size_t running) const {
+    while (running > 0 && chains_[running - 1].steps <= step + 1) --running;
+    return running;
+  }
+  static Mask lanes_between(size_t first, size_t end) {
+    return hn::AndNot(hn::FirstN(kTag<T>, first), hn::FirstN(kTag<T>, end));
+  }
+
+  void fall_where(Mask failed) {
+    HWY_ALIGN T flags[kL];
+    store(hn::IfThenElseZero(failed, splat(T{1})), flags);
+    for (size_t lane = 0; lane < chains_.size(); ++lane) chains_[lane].stands &= flags[lane] == 0;
+  }
+
+  template <bool kAnyEnds>
+  HWY_INLINE V add_biases(T* scores, V peak, const T* bias, Mask ending) const {
+    V biased_peak = splat(-kInfinity<T>);
+    for (int tag = 0; tag < model_.tags; ++tag, scores += kL) {
+      V biased = load(scores) - peak + splat(bias[tag]);
+      if constexpr (kAnyEnds) biased += hn::IfThenElseZero(ending, splat(model_.end_bias[tag]));
+      store(biased, scores);
+      biased_peak = hn::Max(biased_peak, biased);
+    }
+    return biased_peak;
+  }
+
   // Leaves r in place of e, and each u times its chain's share of the counts.
   template <bool kGuarded>
-  HWY_NOINLINE void backward(const LanesCounter<T>& counter, ComingRows coming) {
+  HWY_NOINLINE T sweep_back(const LanesCounter<T>& counter, ComingRows coming) {
     HWY_ALIGN T weights[kL] = {};
     HWY_ALIGN T shares[kL] = {};
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
@@ -201,20 +249,7 @@ class LanesPass {
       correction = drift_correction<T>(total);
     }
     fall_where(hn::Not(raised_mass <= splat(Guard<T>::kMostRaisedMass)));
-  }
-
-  void deliver(LanesCounter<T>& counter) {
-    const int64_t vectors = longest_ * model_.tags;
-    Run<T> marginals[kL];
-    for (size_t lane = 0; lane < chains_.size(); ++lane) {
-      if (chains_[lane].stands) {
-        marginals[lane] = {chains_[lane].marginals, chains_[lane].steps * model_.tags};
-        continue;
-      }
-      for (int64_t at = 0; at < vectors; ++at) scratch_.u[at * kL + lane] = scratch_.e_then_r[at * kL + lane] = 0;
-    }
-    Transposer<T>::out_of_lanes(scratch_.marginals, vectors, marginals);
-    if (counter.is_wanted()) counter.add(scratch_.u, scratch_.e_then_r + row_, longest_ - 1);
+    return sum_of(raised_mass);
   }
 
   const ScaledModel<T>& model_;
@@ -223,7 +258,7 @@ class LanesPass {
   int row_;
   Scratch scratch_;
   LanesProduct<T> multiply_;
-  double shifts_[kL] = {};
+  PerLane shifts_{};
 };
 
 OPDOCK_KERNELS_END

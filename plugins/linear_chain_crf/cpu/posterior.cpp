@@ -61,11 +61,6 @@ class Posterior {
     return greater<int64_t>(std::min({worthwhile, groups, kMostSums / greater<int64_t>(sums_size_, 1)}), 1);
   }
 
-  bool exceeds_cache() const {
-    constexpr int64_t kSurelyCached = int64_t{2} << 20;
-    return sequences_.steps() * layout_.tags * int64_t{sizeof(T)} > kSurelyCached;
-  }
-
   double largest_weight(double factor) const {
     double largest = 0;
     const int64_t distinct = request_.upstream && request_.reduction == Reduction::none ? layout_.sequences : 1;
@@ -81,13 +76,9 @@ class Posterior {
     double* const sums = sums_size_ > 0 ? sums_ + index * sums_size_ : nullptr;
     std::fill_n(sums, sums_size_, 0.0);
     PosteriorTask<T> task(shared, sums, lane_sums_ + worker * lane_sums_size_, log_work_ + worker * log_work_size_);
-    // Taking every so-manyth group gives each task its share of the long ones.
-    for (int64_t at = index; at < std::ssize(groups_.all()); at += tasks) {
-      const Group& group = groups_.all()[at];
-      const bool is_last = at + tasks >= std::ssize(groups_.all());
-      task.run(group, is_last || !exceeds_cache() ? std::span<const Sequence>() : groups_.all()[at + tasks].sequences,
-               groups_.scratch_for(group, worker));
-    }
+    groups_.for_each_of_task(index, tasks, [&](const Group& group, std::span<const Sequence> next) {
+      task.run(group, next, groups_.scratch_for(group, worker));
+    });
     task.finish();
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/gold_path.h"
-#include "cpu/lanes_pass.h"
+#include "cpu/pieces_pass.h"
 #include "cpu/rows_pass.h"
 #include "log_domain.h"
 #include "request.h"
@@ -151,7 +151,7 @@ class PosteriorTask {
       arrangement == Arrangement::sequence_per_lane
           ? LanesPass<T>(call_.model, {chains, count}, arena)
                 .run(lanes_counter_, coming_scores(request_.emission, tags_, next_))
-          : RowsPass<T>(call_.model, {chains, count}, arena).run(counts_);
+          : solve_few({chains, count}, arena);
     }
     for (size_t index = 0; index < count; ++index) {
       Member& member = *owners[index];
@@ -159,6 +159,19 @@ class PosteriorTask {
       if (!chain.stands) solve_exactly(chain = chain_of(member, paths), arena);
       (paths == Paths::all ? member.log_partition : member.gold) = chain.log_partition;
       if (paths == Paths::all) member.marginals = chain.marginals;
+    }
+  }
+
+  // The longest come first, and are cut into pieces for as long as that works.
+  void solve_few(std::span<Chain<T>> chains, Arena arena) const {
+    for (; !chains.empty(); chains = chains.subspan(1)) {
+      const int64_t steps = chains[0].steps;
+      Arena uncut;
+      const typename RowsPass<T>::Scratch scratch(tags_, steps, uncut);
+      if (!PiecesPass<T>::run(call_.model, chains[0], counts_, arena, static_cast<int64_t>(uncut.used()),
+                              [&](int64_t longest) { return call_.method.prefers_lanes(longest, steps); })) {
+        return RowsPass<T>(call_.model, chains, arena).run(counts_);
+      }
     }
   }
 

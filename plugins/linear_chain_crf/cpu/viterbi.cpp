@@ -98,18 +98,16 @@ class Viterbi {
       }
     }
 
-    const std::span<const Group> groups = groups_.all();
     const double moves =
         static_cast<double>(sequences_.steps()) * (layout_.tags + 8) * (layout_.tags + 8 * decoding_.count);
     const auto tasks = static_cast<int64_t>(
-        std::clamp(moves / kLeastTaskMoves, 1.0, greater(static_cast<double>(groups.size()), 1.0)));
+        std::clamp(moves / kLeastTaskMoves, 1.0, greater(static_cast<double>(groups_.all().size()), 1.0)));
     call_.parallel_for(tasks, [&](int64_t task, int worker) {
-      for (int64_t at = task; at < std::ssize(groups); at += tasks) {
-        const Arena scratch = groups_.scratch_for(groups[at], worker);
-        const auto next = at + tasks < std::ssize(groups) ? groups[at + tasks].sequences : std::span<const Sequence>();
-        groups[at].arrangement == Arrangement::sequence_per_lane ? decode_in_lanes(groups[at], next, scratch)
-                                                                 : decode_alone(groups[at].sequences[0], scratch);
-      }
+      groups_.for_each_of_task(task, tasks, [&](const Group& group, std::span<const Sequence> next) {
+        const Arena scratch = groups_.scratch_for(group, worker);
+        group.arrangement == Arrangement::sequence_per_lane ? decode_in_lanes(group, next, scratch)
+                                                            : decode_alone(group.sequences[0], scratch);
+      });
     });
     for (const Sequence& sequence : groups_.empty_sequences()) begin_outputs(sequence, {0, 0});
   }

@@ -59,8 +59,9 @@ OPDOCK_KERNEL_INLINE BestEnding forward_with_memory(const DeviceLattice<T>& latt
       T arriving = step == 0 ? decoding.score(kStartRow, tag) : -kInfinity<T>;
       int source = 0;
       for (int from = 0; step > 0 && from < tags; ++from) {
-        const T offered = before[from] + lattice.move(from, tag);
-        spoilt |= offered != offered;
+        const T move = lattice.move(from, tag);
+        const T offered = before[from] + move;
+        spoilt |= offered != offered || move == kInfinity<T>;
         if (offered > arriving) source = from;
         arriving = greater(arriving, offered);
       }

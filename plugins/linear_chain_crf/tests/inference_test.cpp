@@ -131,6 +131,18 @@ TEST(CrfInference, ForbiddenMovesAreNeverDecodedAndANaNSpoilsOneSequence) {
   }
 }
 
+TEST(CrfInference, AnInfiniteMoveSpoilsTheDecodingAtAnyNumberOfTags) {
+  for (const int64_t tags : {3, 100}) {
+    Tensors batch = without(packed_batch({2}, tags), "Label");
+    batch["Transition"].elements<double>()[2 * tags + 1] = HUGE_VAL;
+    for (const CallOptions& target : every_target(decoding())) {
+      const Tensors got = decoding().call(batch, {}, {}, target);
+      EXPECT_EQ(got.at("ViterbiPath").to_doubles(), std::vector<double>({-1, -1})) << tags << text_of(target);
+      EXPECT_TRUE(std::isnan(got.at("Score").to_doubles()[0])) << tags << text_of(target);
+    }
+  }
+}
+
 TEST(CrfInference, NHasALimitAndAnImpossibleCallIsRefusedAtOnce) {
   Tensors batch = without(packed_batch({2}, 2), "Label");
   EXPECT_EQ(error_of([&] {

@@ -144,6 +144,25 @@ TEST(Crf, LongSequencesMatchTheLogDomain) {
   }
 }
 
+// On a CPU these are cut into pieces. The stickier the tags, the longer a chain remembers how it began: first the
+// usual overlap is enough, then the wider one, and then none.
+TEST(Crf, ChainsThatForgetSlowlyMatchTheLogDomain) {
+  for (const double stickiness : {0.0, 3.0, 12.0, HUGE_VAL}) {
+    Tensors batch = packed_batch({20'011}, 3, 1, 0.125);
+    const std::span<double> moves = batch["Transition"].elements<double>().subspan(6);
+    for (int at = 0; at < 9; ++at) moves[at] = at % 4 == 0 ? 0 : moves[at] / 4 - stickiness;
+    if (std::isinf(stickiness)) batch["Label"] = Tensor::filled(batch["Label"].type(), 1);
+    batch = floats_as(floats_as(batch, DType::float32), DType::float64);
+    const Tensors want = by_logarithms(batch);
+    for (const CallOptions& target : every_target(crf())) {
+      if (!target.device.is_cpu()) continue;
+      SCOPED_TRACE(text_of(target) + ", stickiness " + std::to_string(stickiness));
+      EXPECT_EQ(difference(loss_and_gradients(batch, {}, target), want, 1e-9), "");
+      EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), {}, target), want, 1e-4), "");
+    }
+  }
+}
+
 // On a GPU, these share their loads of the transitions.
 TEST(Crf, ManySequencesOfManyTagsMatchTheLogDomain) {
   std::vector<int64_t> lengths(67);
