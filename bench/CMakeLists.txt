@@ -6,6 +6,6 @@ add_dependencies(swap_latency opdock_product test_plugins)
 
 find_package(benchmark REQUIRED)
 add_executable(kernels kernels.cpp)
-target_link_libraries(kernels PRIVATE opdock::host benchmark::benchmark fmt::fmt)
+target_link_libraries(kernels PRIVATE opdock::host opdock_internals benchmark::benchmark)
 target_compile_definitions(kernels PRIVATE OPDOCK_CONFIGS="${PROJECT_SOURCE_DIR}/configs")
 add_dependencies(kernels opdock_product)

@@ -5,6 +5,8 @@
 
 #include <random>
 
+#include "plugins/invocation.h"
+
 namespace {
 
 using opdock::Tensor;
@@ -26,7 +28,6 @@ void time_config(benchmark::State& state, std::string_view name, const opdock::T
   state.SetItemsProcessed(state.iterations() * items);
 }
 
-// At one element, this is an upper bound on what the host adds to a planned node.
 void pointwise(benchmark::State& state, std::string_view name) {
   opdock::Tensors inputs;
   const auto info = opdock::Host().load(fmt::format(OPDOCK_CONFIGS "/{}.json", name)).info();
@@ -41,6 +42,29 @@ BENCHMARK_CAPTURE(pointwise, huber_loss, "huber_loss")->Arg(1)->Arg(4096);
 BENCHMARK_CAPTURE(pointwise, log_loss, "log_loss")->Arg(1)->Arg(4096);
 BENCHMARK_CAPTURE(pointwise, log_loss_with_logits, "log_loss_with_logits")->Arg(1)->Arg(4096);
 BENCHMARK_CAPTURE(pointwise, rank_loss, "rank_loss")->Arg(1)->Arg(4096);
+
+// The one kernel that pointwise/huber_loss/1 runs. The difference is what the host adds to a planned node.
+void kernel_alone(benchmark::State& state) {
+  using namespace opdock;
+  const Op op = Host().op("huber_loss_grad");
+  const Tensor element = random_floats({1, 1});
+  const Tensor upstream = random_floats({});
+  const Tensor slope = random_floats({1, 1});
+  const Tensor loss = random_floats({});
+  ThreadPool threads(1);
+  const BoundAttributes attributes(op.schema(), {{"delta", 1.5}, {"reduction", "mean"}});
+  Invocation kernel(op, attributes, {&element.type(), &element.type(), &upstream.type()},
+                    {&slope.type(), nullptr, &loss.type()}, {kCpu, best_isa(), &threads});
+  const Tensor workspace({DType::boolean, {static_cast<int64_t>(kernel.workspace_bytes())}});
+  kernel.set_workspace(workspace.data());
+  kernel.set_input(0, element.data());
+  kernel.set_input(1, element.data());
+  kernel.set_input(2, upstream.data());
+  kernel.set_output(0, slope.data());
+  kernel.set_output(2, loss.data());
+  for ([[maybe_unused]] const auto turn : state) kernel.run();
+}
+BENCHMARK(kernel_alone);
 
 void crf(benchmark::State& state, std::string_view name) {
   const int64_t sequences = state.range(0);

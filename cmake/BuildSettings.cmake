@@ -27,6 +27,10 @@ if(OPDOCK_SANITIZERS)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${OPDOCK_SANITIZERS};-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=${OPDOCK_SANITIZERS})
 endif()
+# Not -fsanitize=fuzzer-no-link, whose stack counter is static TLS, which the host refuses in a plugin.
+if(OPDOCK_FUZZERS)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize-coverage=inline-8bit-counters$<COMMA>pc-table>)
+endif()
 
 # A build has the layout of an installation's lib/opdock: plugins/ beside libexec/.
 set(OPDOCK_HOME ${PROJECT_BINARY_DIR})

@@ -14,6 +14,11 @@ target_compile_definitions(opdock_internals INTERFACE BOOST_DLL_USE_STD_FS OPDOC
 target_link_libraries(opdock_internals INTERFACE
   opdock::plugin_api Boost::headers Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
+# It guides a fuzzer through the parsers' keywords. In a kernel it would only cost time.
+if(OPDOCK_FUZZERS)
+  add_compile_options(-fsanitize-coverage=trace-cmp)
+endif()
+
 # Each folder is compiled as one unit. Its files share most of their templates, so that nearly halves the time.
 function(opdock_add_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 add_subdirectory(plugins)
+add_subdirectory(fuzz)
 
 add_library(test_support STATIC support/scratch.cpp)
 target_include_directories(test_support PUBLIC .)
@@ -30,9 +31,12 @@ set_tests_properties(abi PROPERTIES LABELS abi)
 
 add_executable(swap_test swap_test.cpp)
 target_link_libraries(swap_test PRIVATE test_support)
-target_compile_definitions(swap_test PRIVATE OPDOCK_SWAPPED_PLUGINS=OPDOCK_TEST_PLUGINS
-  $<$<BOOL:${OPDOCK_SANITIZERS}>:OPDOCK_TEST_SANITIZED> $<$<BOOL:${OPDOCK_HAS_CUDA}>:OPDOCK_TEST_CUDA_MEMORY>)
+target_compile_definitions(swap_test PRIVATE OPDOCK_SWAPPED_PLUGINS=OPDOCK_TEST_PLUGINS)
+if(OPDOCK_SANITIZERS)
+  target_compile_definitions(swap_test PRIVATE OPDOCK_TEST_SANITIZED)
+endif()
 if(OPDOCK_HAS_CUDA)
+  target_compile_definitions(swap_test PRIVATE OPDOCK_TEST_CUDA_MEMORY)
   opdock_link_cuda_runtime(swap_test)
 endif()
 add_test(NAME host.swaps COMMAND swap_test)

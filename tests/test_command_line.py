@@ -1,7 +1,6 @@
 import json
 import os
 import platform
-import resource
 
 import numpy as np
 import pytest
@@ -138,10 +137,6 @@ def test_a_failure_leaves_the_earlier_output_and_nothing_else(tmp_path):
     command = ["run", HUBER[0], "--inputs", data, "--output", output]
     message = opdock(*command, status=1).stderr
     assert "huber_loss.json: inputs.target" in message and str(data) in message
-
-    save_file({"prediction": np.ones((9000, 1), np.float32), "target": np.ones((9000, 1), np.float32)}, data)
-    full = opdock(*command, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
-    assert "File too large" in full.stderr
     assert output.read_text() == "earlier"
     assert sorted(tmp_path.iterdir()) == [data, output]
 

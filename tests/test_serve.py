@@ -1,6 +1,7 @@
 import concurrent.futures
 import contextlib
 import json
+import os
 import shutil
 import signal
 import time
@@ -152,6 +153,16 @@ def test_bad_requests_get_a_4xx_that_says_why(server):
         assert got == status and message in reply["error"] and "/stretch.json" not in reply["error"], reply
     assert server.connect(b"\x00\x01 nonsense\r\n\r\n").recv(100).startswith(b"HTTP/1.1 400")
     assert server.answer()[0] == 2
+
+
+def test_null_stands_for_absent_and_a_whole_url_for_its_path(server):
+    request = {"id": None, "parameters": None, "outputs": None, "inputs": [X | {"parameters": None}]}
+    assert server.ask(f"http://127.0.0.1:{server.port}{INFER}", request) == server.ask(INFER, {"inputs": [X]})
+
+
+def test_a_name_that_metrics_cannot_hold_is_refused(tmp_path):
+    file = shutil.copy(CONFIGS / "huber_loss.json", tmp_path / os.fsdecode(b"caf\xe9.json"))
+    assert "not UTF-8" in opdock("serve", file, "--port", "0", status=1, errors="replace").stderr
 
 
 def test_limits_refuse_at_once(start):

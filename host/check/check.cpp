@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/wording.h"
 #include "plugins/elf.h"
-#include "plugins/image.h"
+#include "plugins/plugin.h"
 
 namespace opdock::check {
 namespace {
@@ -84,13 +84,12 @@ std::vector<Finding> check_plugin(const std::filesystem::path& file, const std::
                                   const Helper& helper) {
   if (!earlier.empty()) within(earlier.string(), [&] { read_elf(File::open(earlier).read_all(kLargestPlugin)); });
   return within(file.string(), [&] {
-    const std::string bytes = File::open(file).read_all(kLargestPlugin);
-    std::vector<Finding> findings = check_file(read_elf(bytes));
-    const File copy = private_copy(bytes, file);
+    const PrivateCopy copy(File::open(file), kLargestPlugin, file);
+    std::vector<Finding> findings = check_file(read_elf(copy.bytes()));
     std::vector<Finding> from_helper;
     for (bool ended = false; !ended;) {
-      const Ending ending =
-          run_process(helper.program, {"check", std::to_string(from_helper.size()), earlier}, copy, helper.time_limit);
+      const Ending ending = run_process(helper.program, {"check", std::to_string(from_helper.size()), earlier},
+                                        copy.file(), helper.time_limit);
       ended = collect(ending, helper, from_helper);
       if (!from_helper.empty() && from_helper[0].verdict.status == Status::failed) {
         from_helper.push_back({"all other checks", {Status::skipped, "it does not load"}});

@@ -90,14 +90,14 @@ class Drawing {
 };
 
 const opdock_samples* samples_table(const Op& op) {
-  const auto found = code_of(op).extensions.find(OPDOCK_EXT_SAMPLES);
-  return found == code_of(op).extensions.end() ? nullptr : static_cast<const opdock_samples*>(found->second);
+  const auto found = Plugin::code_of(op).extensions.find(OPDOCK_EXT_SAMPLES);
+  return found == Plugin::code_of(op).extensions.end() ? nullptr : static_cast<const opdock_samples*>(found->second);
 }
 
 }  // namespace
 
 std::optional<Op> forward_of(const Op& op) {
-  for (const Op& other : ops_of(op.plugin())) {
+  for (const Op& other : ops_of(Plugin::of(op))) {
     if (other != op && other.schema().gradient == op.schema().name) return other;
   }
   return std::nullopt;
@@ -108,7 +108,7 @@ bool has_random_samples(const Op& op) { return samples_table(forward_of(op).valu
 std::optional<Sample> random_sample(const Op& op, int64_t size, uint64_t seed) {
   if (!has_random_samples(op)) return std::nullopt;
   const Op source = forward_of(op).value_or(op);
-  Sample sample = Drawing(source.schema(), seed).describe(*samples_table(source), code_of(source).table, size);
+  Sample sample = Drawing(source.schema(), seed).describe(*samples_table(source), Plugin::code_of(source).table, size);
   const Tensors inputs = inputs_as(source.schema(), sample.inputs, testing::exact_dtype(source));
   std::vector<std::string> outputs;
   const std::string refusal =

@@ -9,15 +9,15 @@ namespace opdock::cli {
 void list(const HostOptions& options, bool json) {
   const std::vector<PluginFile> files = Host(options).plugin_files();
   if (json) return fmt::print("{}\n", plugin_files_json(files));
-  for (const PluginFile& file : files) {
-    if (!file.plugin) continue;
-    fmt::print("{} {}  ({})  {}\n", file.plugin->name, file.plugin->version.text(),
-               fmt::join(devices_of(*file.plugin), ", "), on_one_line(file.path));
-    fmt::print("    {}\n", fmt::join(names_of(file.plugin->ops), ", "));
+  for (const PluginFile& found : files) {
+    if (!found.plugin) continue;
+    fmt::print("{} {}  ({})  {}\n", found.plugin->name, found.plugin->version.text(),
+               fmt::join(devices_of(*found.plugin), ", "), on_one_line(found.file));
+    fmt::print("    {}\n", fmt::join(names_of(found.plugin->ops), ", "));
   }
-  for (const PluginFile& file : files) {
-    if (!file.skipped.empty())
-      fmt::print("{}\n", on_one_line(fmt::format("skipped {}: {}", file.path.string(), file.skipped)));
+  for (const PluginFile& found : files) {
+    if (!found.skipped.empty())
+      fmt::print("{}\n", on_one_line(fmt::format("skipped {}: {}", found.file.string(), found.skipped)));
   }
   const std::string no_cuda = why_unavailable(kCuda);
   fmt::print("\nThis machine runs cpu ({}){}.\n", name_of(best_isa()),

@@ -12,10 +12,10 @@ namespace {
 Pipeline load_with_warnings(const HostOptions& options, const RunArguments& arguments) {
   Host host(options);
   Pipeline pipeline = host.load(arguments.pipeline, Device::named(arguments.device));
-  for (const PluginFile& file : host.plugin_files()) {
-    if (file.skipped.empty() || (file.path.extension() != ".so" && std::filesystem::is_regular_file(file.path)))
+  for (const PluginFile& found : host.plugin_files()) {
+    if (found.skipped.empty() || (found.file.extension() != ".so" && std::filesystem::is_regular_file(found.file)))
       continue;
-    fmt::print(stderr, "warning: {}\n", on_one_line(fmt::format("skipped {}: {}", file.path.string(), file.skipped)));
+    fmt::print(stderr, "warning: {}\n", on_one_line(fmt::format("skipped {}: {}", found.file.string(), found.skipped)));
   }
   return pipeline;
 }

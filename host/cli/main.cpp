@@ -156,20 +156,20 @@ class CommandLine {
     command.add_flag("--no-watch", no_watch_, "Keep the plugins and pipelines that were there at the start");
     command.add_option("--workers", serving_.workers, "Requests that run at once; by default, one for each core")
         ->check(CLI::Range(1, kMostThreads));
-    command.add_option("--max-body", serving_.largest_body, "The largest request body; by default, 64MiB")
+    command.add_option("--max-body", serving_.max_body, "The largest request body; by default, 64MiB")
         ->type_name("SIZE")
         ->transform(in_bytes);
     command
-        .add_option("--max-run-memory", serving_.run_memory,
+        .add_option("--max-run-memory", serving_.max_run_memory,
                     "For one request's outputs and workspace; by default, 2GiB")
         ->type_name("SIZE")
         ->transform(in_bytes);
-    command.add_option("--max-connections", serving_.most_connections, "Open connections")
+    command.add_option("--max-connections", serving_.max_connections, "Open connections")
         ->capture_default_str()
         ->check(some);
     command
         .add_option_function<int>(
-            "--timeout", [this](int seconds) { serving_.time_limit = std::chrono::seconds(seconds); },
+            "--timeout", [this](int seconds) { serving_.timeout = std::chrono::seconds(seconds); },
             "Seconds for a client to send a header or a body; by default, 30")
         ->check(some);
     add_running_options(command);
@@ -191,7 +191,7 @@ class CommandLine {
         ->type_name("FILE");
     command
         .add_option_function<int>(
-            "--timeout", [this](int seconds) { host_.helper_time_limit = std::chrono::seconds(seconds); },
+            "--timeout", [this](int seconds) { host_.helper_timeout = std::chrono::seconds(seconds); },
             "Seconds of silence after which a check counts as hung; by default, 10")
         ->check(CLI::Range(1, 86400).description(""));
     add_json_flag(command);
@@ -265,7 +265,8 @@ int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = opdock::cli::CommandLine().run(count, words);
-    if (std::fflush(stdout) != 0) opdock::fail("cannot write the output: {}", opdock::system_message());
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      opdock::fail("cannot write the output: {}", opdock::system_message());
     return status;
   } catch (const std::bad_alloc&) {
     std::fputs("out of memory\n", stderr);

@@ -8,6 +8,15 @@
 #include "core/fail.h"
 
 namespace opdock {
+namespace {
+
+constexpr size_t kPieceBytes = 65536;
+
+void require_within(size_t limit, uint64_t bytes) {
+  if (bytes > limit) fail("it is larger than the limit of {}", text_of_bytes(limit));
+}
+
+}  // namespace
 
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -42,20 +51,23 @@ void File::read_at(uint64_t offset, void* to, size_t bytes) const {
   }
 }
 
-std::string File::read_all(size_t limit) const {
-  const auto require_within_limit = [limit](uint64_t bytes) {
-    if (bytes > limit) fail("it is larger than the limit of {}", text_of_bytes(limit));
-  };
-  const auto expected = static_cast<uint64_t>(status().st_size);
-  require_within_limit(expected);
-  std::string text;
-  text.reserve(expected);
-  std::array<char, 65536> piece;
+void File::for_each_piece(size_t limit, const std::function<void(std::string_view)>& visit) const {
+  require_within(limit, status().st_size);
+  std::array<char, kPieceBytes> piece;
+  size_t total = 0;
   while (const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, piece.data(), piece.size()))) {
     if (got < 0) fail("cannot read it: {}", system_message());
-    require_within_limit(text.size() + got);
-    text.append(piece.data(), got);
+    require_within(limit, total += got);
+    visit({piece.data(), static_cast<size_t>(got)});
   }
+}
+
+std::string File::read_all(size_t limit) const {
+  const size_t expected = status().st_size;
+  require_within(limit, expected);
+  std::string text;
+  text.reserve(expected > 0 ? expected : kPieceBytes);  // A pipe's text then doubles up to the limit, and not past it.
+  for_each_piece(limit, [&](std::string_view piece) { text += piece; });
   return text;
 }
 

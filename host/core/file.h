@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -32,7 +33,8 @@ class File {
   uint64_t size() const;
 
   void read_at(uint64_t offset, void* to, size_t bytes) const;
-  /// The rest of a file or pipe. More than `limit` bytes are refused.
+  /// These two read the rest of a file or pipe. More than `limit` bytes are refused.
+  void for_each_piece(size_t limit, const std::function<void(std::string_view)>& visit) const;
   std::string read_all(size_t limit) const;
   void write(std::string_view bytes) const;
 

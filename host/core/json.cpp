@@ -8,41 +8,77 @@
 namespace opdock {
 namespace {
 
-// The library's own builder, with two checks. Its callback parser could do them, but takes quadratic time.
-class StrictBuilder : public nlohmann::detail::json_sax_dom_parser<Json> {
+// Builds a document from the parser's events. The library's callback parser could make these checks too, but it takes
+// quadratic time.
+class StrictBuilder final : public Json::json_sax_t {
  public:
-  using json_sax_dom_parser::json_sax_dom_parser;
+  explicit StrictBuilder(Json& document) : next_(&document) {}
 
-  bool start_object(size_t size) {
-    descend();
-    keys_.emplace_back();
-    return json_sax_dom_parser::start_object(size);
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(int64_t value) override { return add(value); }
+  bool number_unsigned(uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool binary(binary_t& value) override { return add(std::move(value)); }
+  bool string(std::string& value) override {
+    count_allocation();
+    return add(std::move(value));
   }
-  bool key(std::string& name) {
-    if (!keys_.back().emplace(name, true).second) fail("the key {} appears twice in one object", in_quotes(name));
-    return json_sax_dom_parser::key(name);
+  bool start_object(size_t /*size*/) override { return open(Json::object()); }
+  bool start_array(size_t /*size*/) override { return open(Json::array()); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(std::string& name) override {
+    if (++keys_ > kMostKeys) fail("it has more keys than the limit of {}", kMostKeys);
+    const auto [member, is_new] = open_.back()->emplace(name, nullptr);
+    if (!is_new) fail("the key {} appears twice in one object", in_quotes(name));
+    next_ = &*member;
+    return true;
   }
-  bool end_object() {
-    --depth_;
-    keys_.pop_back();
-    return json_sax_dom_parser::end_object();
-  }
-  bool start_array(size_t size) {
-    descend();
-    return json_sax_dom_parser::start_array(size);
-  }
-  bool end_array() {
-    --depth_;
-    return json_sax_dom_parser::end_array();
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+    constexpr size_t kLongestReason = 300;
+    const std::string_view reason = error.what();
+    fail("it is not valid JSON: {}", reason.substr(reason.find("] ") + 2, kLongestReason));
   }
 
  private:
-  void descend() {
-    if (++depth_ > kDeepestJson) fail("it nests deeper than the limit of {} levels", kDeepestJson);
+  // Together they keep a parsed document under 1 GiB.
+  static constexpr size_t kMostValues = size_t{1} << 24;
+  static constexpr size_t kMostAllocations = size_t{1} << 22;
+  static constexpr size_t kMostKeys = size_t{1} << 20;
+
+  void count_allocation() {
+    if (++allocations_ > kMostAllocations)
+      fail("it has more lists, objects and strings than the limit of {}", kMostAllocations);
   }
 
-  int depth_ = 0;
-  std::vector<std::map<std::string, bool>> keys_;
+  bool add(Json value) {
+    if (++values_ > kMostValues) fail("it has more values than the limit of {}", kMostValues);
+    if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
+    *next_ = std::move(value);
+    return true;
+  }
+
+  bool open(Json container) {
+    if (open_.size() == kDeepestJson) fail("it nests deeper than the limit of {} levels", kDeepestJson);
+    count_allocation();
+    add(std::move(container));
+    open_.push_back(next_);
+    return true;
+  }
+
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  Json* next_;
+  std::vector<Json*> open_;
+  size_t values_ = 0;
+  size_t allocations_ = 0;
+  size_t keys_ = 0;
 };
 
 std::string described(const Json& value) {
@@ -54,15 +90,9 @@ std::string described(const Json& value) {
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  constexpr size_t kLongestReason = 300;
   Json document;
   StrictBuilder builder(document);
-  try {
-    Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    fail("it is not valid JSON: {}", reason.substr(reason.find("] ") + 2, kLongestReason));
-  }
+  Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
   return document;
 }
 
@@ -79,7 +109,9 @@ JsonPlace::JsonPlace(Json document) : value_(std::make_shared<const Json>(std::m
 void JsonPlace::expected(std::string_view what) const { refuse("expected {}, but got {}", what, described(json())); }
 
 JsonPlace JsonPlace::member(const std::string& key, const Json& value) const {
-  return {{value_, &value}, path_.empty() ? key : path_ + "." + key};
+  constexpr size_t kLongestShown = 256;  // Every place below repeats it.
+  const std::string shown = on_one_line(key.substr(0, kLongestShown));
+  return {{value_, &value}, path_.empty() ? shown : path_ + "." + shown};
 }
 
 std::optional<JsonPlace> JsonPlace::find(std::string_view key) const {
@@ -119,6 +151,7 @@ JsonPlace JsonPlace::item(size_t index) const {
   return {{value_, &json().at(index)}, fmt::format("{}[{}]", path_, index)};
 }
 
+bool JsonPlace::is_null() const { return json().is_null(); }
 bool JsonPlace::is_string() const { return json().is_string(); }
 bool JsonPlace::is_boolean() const { return json().is_boolean(); }
 bool JsonPlace::is_number() const { return json().is_number(); }

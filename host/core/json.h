@@ -16,9 +16,9 @@ namespace opdock {
 
 using Json = nlohmann::json;
 
-inline constexpr int kDeepestJson = 64;
+inline constexpr size_t kDeepestJson = 64;
 
-/// Takes comments and a byte-order mark. Refuses a repeated key, and nesting past kDeepestJson.
+/// Takes comments and a byte-order mark. Refuses a repeated key, and a document past the limits.
 Json parse_json(std::string_view text);
 
 /// Replaces bytes that are no UTF-8, as a file's name may have.
@@ -50,6 +50,7 @@ class JsonPlace {
   std::vector<JsonPlace> items(size_t limit = 1 << 20) const;
   JsonPlace item(size_t index) const;
 
+  bool is_null() const;
   bool is_string() const;
   bool is_integer() const;
   bool is_boolean() const;

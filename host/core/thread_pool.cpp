@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <future>
 #include <memory>
 #include <thread>
 #include <unsupported/Eigen/CXX11/ThreadPool>
@@ -71,11 +72,58 @@ class alignas(64) Loop {
   int workers_ = 0;
 };
 
+// Eigen's pool hangs if one of its threads cannot start, so it is handed threads that already run.
+class WaitingThread {
+ public:
+  WaitingThread() = default;
+  WaitingThread(const WaitingThread&) = delete;
+  WaitingThread& operator=(const WaitingThread&) = delete;
+  ~WaitingThread() {
+    if (!has_job_) give([] {});
+  }
+
+  void give(std::function<void()> job) {
+    has_job_ = true;
+    job_.set_value(std::move(job));
+  }
+  void OnCancel() {}
+
+ private:
+  bool has_job_ = false;
+  std::promise<std::function<void()>> job_;
+  std::jthread thread_{[job = job_.get_future()]() mutable { job.get()(); }};
+};
+
+using WaitingThreads = std::vector<std::unique_ptr<WaitingThread>>;
+
+WaitingThreads start_threads(size_t wanted) {
+  WaitingThreads threads;
+  try {
+    while (threads.size() < wanted) threads.push_back(std::make_unique<WaitingThread>());
+  } catch (const std::exception&) {
+    threads.resize(threads.size() / 2);  // Threads or memory have run out, and the rest of the process needs some.
+  }
+  return threads;
+}
+
+struct WaitingEnvironment : Eigen::StlThreadEnvironment {
+  using EnvThread = WaitingThread;
+
+  WaitingThread* CreateThread(std::function<void()> job) const {
+    WaitingThread* const thread = waiting->back().release();
+    waiting->pop_back();
+    thread->give(std::move(job));
+    return thread;
+  }
+
+  WaitingThreads* waiting;
+};
+
 }  // namespace
 
 class ThreadPool::Workers {
  public:
-  explicit Workers(int helpers) : threads_(helpers) {}
+  explicit Workers(WaitingThreads helpers) : threads_(static_cast<int>(helpers.size()), {{}, &helpers}) {}
 
   bool belong_to_this_process() const { return process_ == getpid(); }
 
@@ -83,7 +131,7 @@ class ThreadPool::Workers {
   bool run(int64_t count, opdock_task task, void* context, int workers) {
     for (Loop& loop : loops_) {
       if (!loop.claim()) continue;
-      loop.open(count, task, context, workers);
+      loop.open(count, task, context, std::min(workers, threads_.NumThreads() + 1));
       for (int missing = loop.helpers_to_call(); missing > 0; --missing) threads_.Schedule([&loop] { loop.help(); });
       loop.work_and_close();
       return true;
@@ -94,7 +142,7 @@ class ThreadPool::Workers {
  private:
   std::array<Loop, 32> loops_;
   pid_t process_ = getpid();
-  Eigen::ThreadPool threads_;
+  Eigen::ThreadPoolTempl<WaitingEnvironment> threads_;
 };
 
 int available_cores() {
@@ -112,16 +160,19 @@ ThreadPool::~ThreadPool() {
   if (const Workers* workers = workers_.load(); workers && workers->belong_to_this_process()) delete workers;
 }
 
-ThreadPool::Workers& ThreadPool::workers() {
+ThreadPool::Workers* ThreadPool::workers() try {
   Workers* current = workers_.load();
-  if (current && current->belong_to_this_process()) return *current;
-  auto fresh = std::make_unique<Workers>(size_ - 1);
-  return workers_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+  if (current && current->belong_to_this_process()) return current;
+  auto fresh = std::make_unique<Workers>(start_threads(size_ - 1));
+  return workers_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 void ThreadPool::parallel_for(int64_t count, opdock_task task, void* context) {
   const int useful = static_cast<int>(std::min<int64_t>(size_, count));
-  if (useful > 1 && workers().run(count, task, context, useful)) return;
+  Workers* const helpers = useful > 1 ? workers() : nullptr;
+  if (helpers && helpers->run(count, task, context, useful)) return;
   for (int64_t index = 0; index < count; ++index) task(context, index, 0);
 }
 

@@ -13,7 +13,8 @@ inline constexpr int kMostThreads = 1024;
 /// The cores that this process may use.
 int available_cores();
 
-/// Starts its threads at the first call that can use them, and again in a forked child.
+/// Starts its threads at the first call that can use them, and again in a forked child. If the system refuses some,
+/// it makes do with fewer.
 class ThreadPool {
  public:
   /// `size` counts the calling thread. 0 means available_cores().
@@ -30,7 +31,8 @@ class ThreadPool {
 
  private:
   class Workers;
-  Workers& workers();
+  /// Null if there is no memory for them.
+  Workers* workers();
 
   int size_;
   std::atomic<Workers*> workers_ = nullptr;

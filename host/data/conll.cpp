@@ -23,7 +23,7 @@ class ConllFile final : public DataFile {
       text.find('\t') != std::string_view::npos || line.text.starts_with('\t') ? split_at_tabs(line.text, parts)
                                                                                : split_at_spaces(text, parts);
       while (parts.back().empty()) parts.pop_back();
-      if (table_.rows() == 0) width = parts.size();
+      if (table_.rows() == 0) expect_columns(width = parts.size());
       if (parts.size() != width)
         fail("line {}: it has {} columns, but line {} has {}", line.number, parts.size(), table_.places[0], width);
       table_.add_row(line.number, parts);

@@ -67,6 +67,7 @@ class CsvFile final : public DataFile {
   CsvFile(TextFile file, const DataOptions& options)
       : DataFile(std::move(file)), header_(find_header(file_, options.needed)) {
     table_.names = header_.names;
+    expect_columns(table_.names.size());
     cells_.reserve(file_.text().size());  // Cells only shrink, so this never moves.
     for_each_record(file_, header_.separator, [&](const CsvRecord& record) {
       if (std::ranges::all_of(record.cells, is_blank)) {

@@ -17,6 +17,15 @@ std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, cons
   return data;
 }
 
+void DataFile::expect_columns(size_t columns) const {
+  if (std::ssize(file_.text()) <= kMostCells) return;
+  int64_t rows = 0;
+  file_.for_each_line([&](const TextFile::Line& line) {
+    if (!trimmed(line.text).empty()) require_table_fits(++rows, static_cast<int64_t>(columns));
+    return true;
+  });
+}
+
 void DataFile::end_sentence() {
   if (table_.offsets.empty()) table_.offsets.push_back(0);
   if (table_.offsets.back() != table_.rows()) table_.offsets.push_back(table_.rows());

@@ -30,6 +30,8 @@ class DataFile {
   explicit DataFile(TextFile file) : file_(std::move(file)) {}
   virtual std::string text_with(const Additions& additions) const = 0;
 
+  /// Refuses too many cells at once, and not only when they have filled the memory.
+  void expect_columns(size_t columns) const;
   /// For a format whose sentences end at blank lines.
   void end_sentence();
 

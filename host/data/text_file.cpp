@@ -13,7 +13,7 @@
 namespace opdock {
 namespace {
 
-constexpr size_t kLargestFile = size_t{2} << 30;
+constexpr size_t kLargestFile = size_t{1} << 30;
 constexpr size_t kLongestLine = size_t{1} << 20;
 constexpr std::string_view kMark = "\xEF\xBB\xBF";
 constexpr const char* kUtf8 = "UTF-8";

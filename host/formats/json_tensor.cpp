@@ -95,6 +95,10 @@ class Writer {
       : dtype_(tensor.dtype()), elements_(tensor.to(kCpu).as(is_floating(dtype_) ? DType::float64 : DType::int64)) {}
 
   std::string write(const Shape& shape) {
+    constexpr int64_t kMostEmptyLists = int64_t{1} << 22;
+    const Shape outer(shape.begin(), std::ranges::find(shape, 0));
+    if (outer != shape && TensorType{dtype_, outer}.size() > kMostEmptyLists)
+      fail("as JSON, the shape {} has more empty lists than the limit of {}", text_of(shape), kMostEmptyLists);
     write_axes(shape);
     return std::move(text_);
   }

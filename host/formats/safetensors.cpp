@@ -40,7 +40,7 @@ std::string read_header(const File& file) {
 
 Span read_span(const JsonPlace& entry, uint64_t data_bytes) {
   const JsonPlace place = entry["data_offsets"];
-  const std::vector<JsonPlace> offsets = place.items();
+  const std::vector<JsonPlace> offsets = place.items(kMostAxes);
   if (offsets.size() != 2) place.expected("two offsets");
   const int64_t begin = offsets[0].integer(0);
   const Span span{static_cast<uint64_t>(begin), static_cast<uint64_t>(offsets[1].integer(begin))};
@@ -84,13 +84,13 @@ Safetensors read_content(const File& file, const std::function<bool(const std::s
 
   Safetensors content;
   for (const auto& [name, entry] : entries) {
-    if (name == kMetadata && !entry.json().is_null()) {
+    if (name == kMetadata && !entry.is_null()) {
       for (const auto& [key, value] : entry.members()) content.metadata[key] = value.string();
     }
     if (name == kMetadata || !wanted(name)) continue;
     const TensorType type = read_type(entry);
     const Span span = read_span(entry, data_bytes);
-    const size_t bytes = within(name, [&] { return type.bytes(); });
+    const size_t bytes = within(entry.path(), [&] { return type.bytes(); });
     if (bytes != span.end - span.begin)
       entry.refuse("{} needs {} bytes, but it has {}", text_of(type), bytes, span.end - span.begin);
     const Tensor& tensor = content.tensors[name] = Tensor(type);

@@ -72,15 +72,15 @@ std::vector<std::string> devices_of(const PluginSchema& plugin) { return devices
 
 std::string plugin_files_json(const std::vector<PluginFile>& files) {
   Json json = {{"plugins", Json::array()}, {"skipped", Json::array()}};
-  for (const PluginFile& file : files) {
-    if (!file.skipped.empty()) json["skipped"].push_back({{"file", file.path.string()}, {"reason", file.skipped}});
-    if (!file.plugin) continue;
-    json["plugins"].push_back({{"name", file.plugin->name},
-                               {"version", file.plugin->version.text()},
-                               {"file", file.path.string()},
-                               {"ops", names_of(file.plugin->ops)},
-                               {"devices", devices_of(*file.plugin)},
-                               {"last_rejection", file.last_rejection.empty() ? Json() : Json(file.last_rejection)}});
+  for (const PluginFile& found : files) {
+    if (!found.skipped.empty()) json["skipped"].push_back({{"file", found.file.string()}, {"reason", found.skipped}});
+    if (!found.plugin) continue;
+    json["plugins"].push_back({{"name", found.plugin->name},
+                               {"version", found.plugin->version.text()},
+                               {"file", found.file.string()},
+                               {"ops", names_of(found.plugin->ops)},
+                               {"devices", devices_of(*found.plugin)},
+                               {"last_rejection", found.last_rejection.empty() ? Json() : Json(found.last_rejection)}});
   }
   return dump_json(json, 2);
 }

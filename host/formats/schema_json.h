@@ -1,7 +1,7 @@
 // Schemas as JSON, for `list`, `describe` and the server.
 #pragma once
 
-#include <opdock/host.h>
+#include <opdock/schema.h>
 
 #include <string>
 

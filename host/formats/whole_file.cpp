@@ -48,8 +48,11 @@ void write_whole_file(const fs::path& path, const std::function<void(const File&
   within(path.string(), [&] {
     std::error_code missing;
     const fs::file_status earlier = fs::status(path, missing);
-    if (fs::exists(earlier) && !fs::is_regular_file(earlier)) return write(open_for_writing(path, 0));
-    replace(fs::exists(earlier) ? fs::canonical(path) : path, earlier, write);
+    const fs::path target = fs::exists(earlier) ? fs::canonical(path, missing) : path;
+    // A device, a pipe or a file that only a descriptor names cannot be replaced.
+    if (fs::exists(earlier) && (!fs::is_regular_file(earlier) || target.empty()))
+      return write(open_for_writing(path, O_TRUNC));
+    replace(target, earlier, write);
   });
 }
 

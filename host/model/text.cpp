@@ -27,6 +27,8 @@ bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
 }  // namespace
 
+bool is_utf8(const std::string& bytes) { return utf_to_utf<char>(bytes) == bytes; }
+
 std::string lower_case(std::string_view text) {
   std::wstring characters = characters_of(text);
   for (wchar_t& each : characters) each = static_cast<wchar_t>(towlower_l(each, unicode()));

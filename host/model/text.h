@@ -7,6 +7,7 @@
 
 namespace opdock {
 
+bool is_utf8(const std::string& bytes);
 std::string lower_case(std::string_view text);
 /// Each run of capitals becomes X, of other letters x, and of digits d. So "McCoy-22" gives "XxXx-d".
 std::string word_shape(std::string_view text);

@@ -20,7 +20,7 @@ fs::path find_home(const HostOptions& options, const fs::path& built_with) {
 }
 
 Helper helper_of(const HostOptions& options, const fs::path& home) {
-  return {options.helper.empty() ? fs::absolute(home / kHelper) : options.helper, options.helper_time_limit};
+  return {options.helper.empty() ? fs::absolute(home / kHelper) : options.helper, options.helper_timeout};
 }
 
 }  // namespace opdock

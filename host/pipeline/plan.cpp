@@ -29,7 +29,7 @@ Plan::Plan(std::shared_ptr<const PipelineConfig> pipeline, std::vector<Op> node_
     if (!step.op) continue;
     within(step.place, [&] {
       choose_kernel(*step.op, graph.types[step.inputs[0]].dtype, target);
-      step.op->plugin()->prepare(target.device);
+      Plugin::of(*step.op)->prepare(target.device);
     });
   }
   info = std::make_shared<const PipelineInfo>(describe(*this));

@@ -166,7 +166,7 @@ TEST_F(Reload, ARunFinishesOnOneVersionWhileNewRunsUseTheNext) {
 }
 
 TEST_F(Reload, RunsGoOnWhileAReloadIsStuck) {
-  start({.helper_time_limit = 1500ms});
+  start({.helper_timeout = 1500ms});
   folder.install("hang_loading", "plugins/stretch.so");
   auto reloading = std::async(std::launch::async, [&] { host->reload(); });
   std::this_thread::sleep_for(100ms);
@@ -176,7 +176,7 @@ TEST_F(Reload, RunsGoOnWhileAReloadIsStuck) {
 }
 
 TEST_F(Reload, ABadPluginChangesNothingAndTheEventSaysWhy) {
-  start({.helper_time_limit = 2s});
+  start({.helper_timeout = 2s});
   const auto expect_rejection = [&](const std::string& bytes, const std::string& cause) {
     folder.write("plugins/stretch.so", bytes);
     host->reload();

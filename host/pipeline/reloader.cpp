@@ -161,7 +161,7 @@ void Reloader::vet(const Plugin& candidate, const Plan& running) const {
     if (!has_op && (succeeds_it || offered.file == owner.file)) fail("it lacks the op {}", op.schema().name);
   }
   const std::vector<Op> ops = choose_ops(*running.config, &running);
-  if (std::ranges::any_of(ops, [&](const Op& op) { return op.plugin().get() == &candidate; })) successor(running);
+  if (std::ranges::any_of(ops, [&](const Op& op) { return Plugin::of(op).get() == &candidate; })) successor(running);
 }
 
 Pipeline Reloader::load(const fs::path& source, std::optional<std::string_view> text, Device device) {
@@ -226,13 +226,13 @@ bool Reloader::follow_file(Live& live, Pipeline::State& state) {
   if (live.file.empty()) return true;
   const Plan& running = state.plan();
   try {
-    std::string content;
+    std::optional<PrivateCopy> content;
     const FileStamp::Change change = live.stamp.poll(live.file, kLargestConfig, content);
     if (change == FileStamp::Change::being_written) return false;
-    if (change == FileStamp::Change::changed) {
+    if (change == FileStamp::Change::changed && content) {
       live.last_complaint.clear();
       live.pending_edit.reset();
-      PipelineConfig config = parse_config(content, live.file);
+      PipelineConfig config = parse_config(content->bytes(), live.file);
       config.source = running.config->source;
       live.pending_edit = std::make_shared<const PipelineConfig>(std::move(config));
       scan(all_places());

@@ -29,7 +29,7 @@ BoundCall::BoundCall(const Op& op, InputTypes inputs, const Attributes& attribut
       results_(choose_results(wanted)),
       output_types_(written_types()),
       invocation_(op, attributes_, input_types_, output_types_, target) {
-  op.plugin()->prepare(target.device);
+  Plugin::of(op)->prepare(target.device);
 }
 
 std::vector<size_t> BoundCall::choose_results(const std::vector<std::string>& wanted) const {

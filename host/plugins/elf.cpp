@@ -31,6 +31,9 @@ std::string_view part(std::string_view bytes, uint64_t offset, uint64_t size) {
 
 template <class Record>
 std::vector<Record> records(std::string_view bytes) {
+  constexpr size_t kMostRecords = size_t{1} << 17;
+  if (bytes.size() / sizeof(Record) > kMostRecords)
+    fail("its dynamic tables have more entries than the limit of {}", kMostRecords);
   std::vector<Record> all(bytes.size() / sizeof(Record));
   std::copy_n(bytes.data(), all.size() * sizeof(Record), reinterpret_cast<char*>(all.data()));
   return all;

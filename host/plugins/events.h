@@ -1,10 +1,13 @@
 // Holds events until no lock is held, so that a listener may use the host.
 #pragma once
 
-#include <opdock/host.h>
+#include <opdock/event.h>
 
 #include <deque>
+#include <functional>
+#include <memory>
 #include <mutex>
+#include <vector>
 
 namespace opdock {
 

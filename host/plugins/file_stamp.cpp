@@ -52,7 +52,8 @@ bool is_being_written(const File& file, const struct stat& status) {
 
 }  // namespace
 
-FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limit, std::string& content) {
+FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limit,
+                                  std::optional<PrivateCopy>& content) {
   struct stat status {};
   stat(file.c_str(), &status);
   if (trusted_ && identity(status) == identity(status_)) return Change::none;
@@ -61,7 +62,7 @@ FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limi
     const File source = File::open(file, O_NONBLOCK);
     source.size();
     if (is_being_written(source, status)) return Change::being_written;
-    content = source.read_all(limit);
+    content.emplace(source, limit, file);
     if (identity(source.status()) != identity(status)) return Change::being_written;
   } catch (const Error&) {
     status_ = status;
@@ -71,7 +72,7 @@ FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limi
   }
   status_ = status;
   trusted_ = !fresh;
-  const size_t hash = std::hash<std::string>()(content);
+  const size_t hash = std::hash<std::string_view>()(content->bytes());
   return std::exchange(content_hash_, hash) == hash ? Change::none : Change::changed;
 }
 

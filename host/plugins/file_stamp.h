@@ -5,7 +5,9 @@
 
 #include <filesystem>
 #include <optional>
-#include <string>
+#include <string_view>
+
+#include "plugins/private_copy.h"
 
 namespace opdock {
 
@@ -15,10 +17,10 @@ class FileStamp {
 
   FileStamp() = default;
   /// For a file whose content was already read.
-  explicit FileStamp(const std::string& content) : content_hash_(std::hash<std::string>()(content)) {}
+  explicit FileStamp(std::string_view content) : content_hash_(std::hash<std::string_view>()(content)) {}
 
   /// On `changed`, `content` is the whole file. Throws if it cannot be read; that counts as one change.
-  Change poll(const std::filesystem::path& file, size_t limit, std::string& content);
+  Change poll(const std::filesystem::path& file, size_t limit, std::optional<PrivateCopy>& content);
   /// Makes the next poll read the file, and compare its content.
   void doubt() { trusted_ = false; }
 

@@ -86,7 +86,7 @@ std::vector<std::optional<InferredOutput>> infer(const Op& op, const PortTypes& 
   const OpSchema& schema = op.schema();
   check_inputs(schema, inputs);
 
-  const OpCode& code = code_of(op);
+  const OpCode& code = Plugin::code_of(op);
   const TensorTables tables(inputs);
   ErrorBuffer error;
   Answers answers{std::vector<std::optional<InferredOutput>>(schema.outputs.size())};

@@ -27,7 +27,7 @@ const opdock_kernel& choose_kernel(const Op& op, DType dtype, const Target& targ
         target.device.is_cpu() ? fmt::format(" with instructions up to {}", name_of(target.isa)) : "";
     fail("it has no {} kernel for {}{}", target.device.name(), name_of(dtype), up_to);
   }
-  return code_of(op).kernels[best - kernels.data()];
+  return Plugin::code_of(op).kernels[best - kernels.data()];
 }
 
 std::string describe_fault(const OpSchema& op, const opdock_fault& fault) {
@@ -44,7 +44,7 @@ Invocation::Invocation(const Op& op, const BoundAttributes& attributes, const Po
   run_ = kernel.run;
   call_.struct_size = sizeof call_;
   call_.thread_count = target.threads->size();
-  call_.op = code_of(op).table;
+  call_.op = Plugin::code_of(op).table;
   call_.inputs = inputs_.pointers();
   call_.outputs = outputs_.pointers();
   call_.attributes = attributes.tables();

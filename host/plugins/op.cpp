@@ -16,13 +16,13 @@ std::optional<Op> Op::gradient() const {
   return Op(plugin_, index_of(plugin_schema().ops, schema().gradient));
 }
 
-Tensors Op::call(const Tensors& inputs, const Attributes& attributes, const std::vector<std::string>& wanted,
+Tensors Op::call(const Tensors& inputs, const Attributes& attributes, const std::vector<std::string>& outputs,
                  const CallOptions& options) const {
   return within(title(), [&] {
     ThreadPool threads(options.threads);
     const Target target{options.device, std::min(options.isa.value_or(best_isa()), best_isa()), &threads};
     return call_directly(
-        *this, inputs, attributes, wanted, target,
+        *this, inputs, attributes, outputs, target,
         [&](const TensorType& type, std::string_view /*name*/) { return Tensor(type, options.device); });
   });
 }

@@ -54,23 +54,23 @@ void Plugin::prepare(Device device) const {
 
 std::vector<Op> ops_of(const std::shared_ptr<const Plugin>& plugin) {
   std::vector<Op> ops;
-  for (size_t index = 0; index < plugin->schema().ops.size(); ++index) ops.emplace_back(plugin, index);
+  for (size_t index = 0; index < plugin->schema().ops.size(); ++index) ops.push_back(Plugin::op(plugin, index));
   return ops;
 }
 
 std::string title_of(const PluginSchema& plugin) { return plugin.name + " " + plugin.version.text(); }
 
-File checked_copy(std::string_view bytes, const std::filesystem::path& file) {
-  const ElfFacts facts = read_elf(bytes);
+File checked(PrivateCopy copy) {
+  const ElfFacts facts = read_elf(copy.bytes());
   // Another kind of library must not get to run its initialisers.
   if (std::ranges::count(facts.exports, kEntry) == 0) fail("it is no opdock plugin: it does not export {}", kEntry);
   require_reloadable(facts);
-  return private_copy(bytes, file);
+  return copy.take_file();
 }
 
 std::vector<Op> load_ops(const std::filesystem::path& file) {
   return within(file.string(), [&] {
-    return ops_of(std::make_shared<const Plugin>(checked_copy(File::open(file).read_all(kLargestPlugin), file), file));
+    return ops_of(std::make_shared<const Plugin>(checked({File::open(file), kLargestPlugin, file}), file));
   });
 }
 

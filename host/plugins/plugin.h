@@ -6,10 +6,13 @@
 #include <functional>
 #include <mutex>
 
-#include "plugins/image.h"
+#include "plugins/mapped_library.h"
+#include "plugins/private_copy.h"
 #include "plugins/tables.h"
 
 namespace opdock {
+
+inline constexpr size_t kLargestPlugin = size_t{1} << 30;
 
 class Plugin {
  public:
@@ -25,7 +28,10 @@ class Plugin {
   const PluginSchema& schema() const { return *schema_; }
   /// It does not keep the plugin loaded.
   const std::shared_ptr<const PluginSchema>& shared_schema() const { return schema_; }
-  const OpCode& code(size_t op) const { return tables_.code[op]; }
+
+  static Op op(std::shared_ptr<const Plugin> plugin, size_t index) { return {std::move(plugin), index}; }
+  static const std::shared_ptr<const Plugin>& of(const Op& op) { return op.plugin_; }
+  static const OpCode& code_of(const Op& op) { return op.plugin_->tables_.code[op.index_]; }
 
   void on_unload(UnloadListener listener) { on_unload_ = std::move(listener); }
 
@@ -41,13 +47,12 @@ class Plugin {
   mutable std::vector<Device> prepared_;
 };
 
-inline const OpCode& code_of(const Op& op) { return op.plugin()->code(op.index()); }
 std::vector<Op> ops_of(const std::shared_ptr<const Plugin>& plugin);
 /// Such as "huber_loss 1.0.0".
 std::string title_of(const PluginSchema& plugin);
 
-/// Checks a plugin file's bytes, and makes their private copy.
-File checked_copy(std::string_view bytes, const std::filesystem::path& file);
+/// Refuses a copy that is no plugin, or that could not be reloaded.
+File checked(PrivateCopy copy);
 
 /// Where a plugin's function may write why it failed.
 class ErrorBuffer {

@@ -111,14 +111,14 @@ bool Registry::update(const fs::path& file, Entry& entry, const Place& place, bo
       entry.stamp = {};  // The folder's mode can be mended without touching the file.
       throw;
     }
-    std::string content;
+    std::optional<PrivateCopy> content;
     const FileStamp::Change change = entry.stamp.poll(file, kLargestPlugin, content);
     if (change == FileStamp::Change::being_written && !old) entry.skipped = "it is still being written";
-    if (change != FileStamp::Change::changed) return change == FileStamp::Change::none;
+    if (change != FileStamp::Change::changed || !content) return change == FileStamp::Change::none;
 
     is_new_content = true;
     entry.contested_ops.clear();
-    const std::shared_ptr<Plugin> plugin = load(content, file, trusted, rules);
+    const std::shared_ptr<Plugin> plugin = load(std::move(*content), file, trusted, rules);
     require_free_op_names(plugin->schema(), entry);
     entry.plugin = plugin;
     if (rules.vet) rules.vet(*plugin);
@@ -137,9 +137,9 @@ bool Registry::update(const fs::path& file, Entry& entry, const Place& place, bo
   return true;
 }
 
-std::shared_ptr<Plugin> Registry::load(std::string_view content, const fs::path& file, bool trusted,
+std::shared_ptr<Plugin> Registry::load(PrivateCopy content, const fs::path& file, bool trusted,
                                        const ScanRules& rules) const {
-  File copy = checked_copy(content, file);
+  File copy = checked(std::move(content));
   if (!trusted) try_in_helper(helper_, copy, rules.gpus);
   return std::make_shared<Plugin>(std::move(copy), file);
 }
@@ -176,7 +176,7 @@ std::optional<Op> Registry::find(const SearchPath& places, std::string_view op, 
     const PluginSchema& plugin = entry.plugin->schema();
     const int index = index_of(plugin.ops, op);
     if (index < 0 || !range.contains(plugin.version)) return;
-    if (!best || plugin.version > best->plugin_schema().version) best.emplace(entry.plugin, index);
+    if (!best || plugin.version > best->plugin_schema().version) best = Plugin::op(entry.plugin, index);
   });
   return best;
 }

@@ -1,7 +1,7 @@
 // The plugin files in all places that are searched, and the best version of each op among them.
 #pragma once
 
-#include <opdock/host.h>
+#include <opdock/op.h>
 
 #include <map>
 #include <set>
@@ -63,7 +63,7 @@ class Registry {
   Entry& forget(const std::filesystem::path& file, Entry& entry) const;
   bool update(const std::filesystem::path& file, Entry& entry, const Place& place, bool trusted,
               const ScanRules& rules);
-  std::shared_ptr<Plugin> load(std::string_view content, const std::filesystem::path& file, bool trusted,
+  std::shared_ptr<Plugin> load(PrivateCopy content, const std::filesystem::path& file, bool trusted,
                                const ScanRules& rules) const;
   void require_free_op_names(const PluginSchema& plugin, Entry& entry) const;
   template <class Visit>

@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 
 std::string reason_for(Host& host, const fs::path& file) {
   for (const PluginFile& found : host.plugin_files()) {
-    if (found.path == file) return found.skipped;
+    if (found.file == file) return found.skipped;
   }
   return "it is not listed";
 }

@@ -3,10 +3,10 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 #include <set>
+#include <thread>
 
 #include "core/file.h"
 #include "core/json.h"
@@ -27,6 +27,28 @@ constexpr uint64_t kSmallBody = 1 << 20;
 constexpr uint64_t kLargeBodiesAtOnce = 8;
 constexpr std::chrono::seconds kLingering(2);
 
+// asio::thread_pool hangs if one of its threads cannot start.
+class Workers {
+ public:
+  explicit Workers(size_t count) try {
+    while (threads_.size() < count) {
+      threads_.emplace_back([this](const std::stop_token& token) {
+        const std::stop_callback stopping(token, [this] { queue_.stop(); });
+        const auto waiting = asio::make_work_guard(queue_);
+        queue_.run();
+      });
+    }
+  } catch (const std::system_error& error) {
+    fail("cannot start {} workers: {}", count, error.what());
+  }
+
+  asio::io_context& queue() { return queue_; }
+
+ private:
+  asio::io_context queue_;
+  std::vector<std::jthread> threads_;
+};
+
 class Connection;
 
 struct Shared {
@@ -37,8 +59,7 @@ struct Shared {
   uint64_t large_body_bytes = 0;
   bool stopping = false;
   asio::io_context loop{1};
-  asio::thread_pool workers{
-      static_cast<size_t>(options.workers > 0 ? options.workers : std::max(available_cores(), 2))};
+  Workers workers{static_cast<size_t>(options.workers > 0 ? options.workers : std::max(available_cores(), 2))};
 };
 
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -52,12 +73,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void start() {
-    if (shared_.served.size() < shared_.options.most_connections) {
+    if (shared_.served.size() < shared_.options.max_connections) {
       shared_.served.insert(this);
       return read_header();
     }
     ++shared_.being_turned_away;
-    refuse(503, fmt::format("the server is at its limit of {} open connections", shared_.options.most_connections));
+    refuse(503, fmt::format("the server is at its limit of {} open connections", shared_.options.max_connections));
   }
 
   void close_if_idle() {
@@ -73,14 +94,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void read_header() {
     parser_.emplace();
     parser_->header_limit(kLargestHeader);
-    parser_->body_limit(shared_.options.largest_body);
-    stream_.expires_after(shared_.options.time_limit);
+    parser_->body_limit(shared_.options.max_body);
+    stream_.expires_after(shared_.options.timeout);
     http::async_read_header(stream_, buffer_, *parser_, then(&Connection::check_header));
   }
 
   void refuse_unreadable(ErrorCode error) {
     if (error == http::error::body_limit)
-      return refuse(413, "the body is larger than the limit of " + text_of_bytes(shared_.options.largest_body));
+      return refuse(413, "the body is larger than the limit of " + text_of_bytes(shared_.options.max_body));
     if (error == http::error::header_limit || error == http::error::buffer_overflow) {
       return refuse(431, "the header is larger than the limit of " + text_of_bytes(kLargestHeader));
     }
@@ -91,7 +112,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void check_header(ErrorCode error) {
     if (error) return refuse_unreadable(error);
-    const uint64_t largest = shared_.options.largest_body;
+    const uint64_t largest = shared_.options.max_body;
     const uint64_t size = parser_->chunked() ? largest : parser_->content_length().value_or(0);
     if (size > largest) return refuse_unreadable(http::error::body_limit);
     if (size > kSmallBody) {
@@ -100,7 +121,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       shared_.large_body_bytes += budgeted_ = size;
     }
     buffer_.reserve(std::min<size_t>(size, buffer_.max_size()));
-    stream_.expires_after(shared_.options.time_limit);
+    stream_.expires_after(shared_.options.timeout);
     if (!beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body({});
     constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
     asio::async_write(stream_, asio::buffer(kContinue), then(&Connection::read_body));
@@ -128,8 +149,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (shared_.handler.is_quick(request)) return send(shared_.handler.answer(request));
 
     // The connection goes back with the answer, so that only the loop's thread ever destroys it.
-    asio::post(shared_.workers, [self = shared_from_this(), request = std::move(request),
-                                 running = asio::make_work_guard(shared_.loop)]() mutable {
+    asio::post(shared_.workers.queue(), [self = shared_from_this(), request = std::move(request),
+                                         running = asio::make_work_guard(shared_.loop)]() mutable {
       HttpResponse answer = self->shared_.handler.answer(request);
       asio::post(running.get_executor(),
                  [self = std::move(self), answer = std::move(answer)]() mutable { self->send(std::move(answer)); });
@@ -151,7 +172,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (shared_.stopping) response_.keep_alive(false);
     response_.content_length(answer.body.size());
     if (!std::exchange(headers_only_, false)) response_.body() = std::move(answer.body);
-    stream_.expires_after(shared_.options.time_limit);
+    stream_.expires_after(shared_.options.timeout);
     http::async_write(stream_, response_, then(&Connection::go_on));
   }
 
@@ -213,7 +234,6 @@ class HttpServer::State {
         // The connection that asked for the memory is gone with the exception, and the others go on.
       }
     }
-    shared_.workers.join();
   }
 
   void stop() {
@@ -231,7 +251,7 @@ class HttpServer::State {
       }
       accept();
       socket.set_option(Tcp::no_delay(true), error);
-      if (shared_.being_turned_away < shared_.options.most_connections)
+      if (shared_.being_turned_away < shared_.options.max_connections)
         std::make_shared<Connection>(std::move(socket), shared_)->start();
     });
   }

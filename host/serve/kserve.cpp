@@ -29,9 +29,15 @@ size_t json_length(const HttpRequest& request) {
   return length;
 }
 
+// Clients that are generated from the protocol's schema write null for what they leave out.
+std::optional<JsonPlace> optional_member(const JsonPlace& owner, std::string_view name) {
+  const std::optional<JsonPlace> member = owner.find(name);
+  return member && !member->is_null() ? member : std::nullopt;
+}
+
 std::optional<JsonPlace> parameter(const JsonPlace& owner, std::string_view name) {
-  const std::optional<JsonPlace> parameters = owner.find("parameters");
-  return parameters ? parameters->find(name) : std::nullopt;
+  const std::optional<JsonPlace> parameters = optional_member(owner, "parameters");
+  return parameters ? optional_member(*parameters, name) : std::nullopt;
 }
 
 std::string_view take_bytes(const JsonPlace& size, std::string_view& binary) {
@@ -148,7 +154,7 @@ InferenceRequest read_inference_request(const HttpRequest& request) {
   const JsonPlace inputs = within("the request", [&] { return root["inputs"]; });
 
   InferenceRequest read;
-  if (const auto id = root.find("id")) read.id = id->string();
+  if (const auto id = optional_member(root, "id")) read.id = id->string();
   for (const JsonPlace& input : inputs.items(kMostTensors)) {
     const std::string name = input["name"].string();
     if (index_of(read.inputs, name) >= 0) input.refuse("{} is given twice", in_quotes(name));
@@ -157,7 +163,7 @@ InferenceRequest read_inference_request(const HttpRequest& request) {
   if (!binary.empty()) fail("the body has {} bytes more than its inputs' binary_data_size add up to", binary.size());
 
   if (const auto all_binary = parameter(root, "binary_data_output")) read.binary_outputs = all_binary->boolean();
-  const std::optional<JsonPlace> outputs = root.find("outputs");
+  const std::optional<JsonPlace> outputs = optional_member(root, "outputs");
   for (const JsonPlace& output : outputs ? outputs->items(kMostTensors) : std::vector<JsonPlace>()) {
     for (const char* extension : {"classification", "shared_memory_region"}) {
       if (parameter(output, extension)) output.refuse("the parameter {} is not supported", extension);

@@ -7,6 +7,7 @@
 #include "core/json.h"
 #include "core/wording.h"
 #include "formats/schema_json.h"
+#include "model/text.h"
 #include "serve/kserve.h"
 
 namespace opdock {
@@ -33,6 +34,9 @@ std::vector<std::string> path_of(const HttpRequest& request) {
   for (std::string part; std::getline(path, part, '/');) {
     if (!part.empty()) parts.push_back(percent_decoded(part));
   }
+  // A proxy may send the whole URL.
+  if (!request.target.starts_with('/') && parts.size() >= 2 && parts[0].ends_with(':'))
+    parts.erase(parts.begin(), parts.begin() + 2);
   return parts;
 }
 
@@ -67,10 +71,11 @@ std::string folder_of(const std::filesystem::path& file) {
 
 Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options)
     : host_(host),
-      run_memory_(options.run_memory),
+      run_memory_(options.max_run_memory),
       subscription_(host.subscribe([this](const Event& event) { metrics_.count(event.kind); })) {
   for (const std::filesystem::path& file : pipelines) {
     const std::string name = file.stem();
+    if (!is_utf8(name)) fail("{}: its name is not UTF-8, which JSON and the metrics need; rename it", file.string());
     if (models_.contains(name))
       fail("{}: another pipeline already has the name {}; rename one of the files", file.string(), in_quotes(name));
     models_.emplace(
@@ -169,11 +174,11 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
 HttpResponse Routes::plugins() {
   std::vector<PluginFile> files = host_.plugin_files();
   std::set<std::string, std::greater<>> folders;  // A folder comes before its parent.
-  for (const PluginFile& file : files) folders.insert({folder_of(file.path), folder_of(file.path.parent_path())});
+  for (const PluginFile& found : files) folders.insert({folder_of(found.file), folder_of(found.file.parent_path())});
   for (const auto& [name, model] : models_) folders.insert(folder_of(model.served->pipeline().info()->source));
-  for (PluginFile& file : files) {
-    file = {file.path.filename(), file.plugin, without_folders(file.skipped, folders),
-            without_folders(file.last_rejection, folders)};
+  for (PluginFile& found : files) {
+    found = {found.file.filename(), found.plugin, without_folders(found.skipped, folders),
+             without_folders(found.last_rejection, folders)};
   }
   return {200, plugin_files_json(files)};
 }

@@ -30,7 +30,33 @@ nb::object plain_copy(nb::handle object) {
 
 }  // namespace
 
+void InputArray::Release::operator()(Py_buffer* buffer) const {
+  PyBuffer_Release(buffer);
+  delete buffer;
+}
+
+// DLPack takes a call into Python and a capsule, which cost more than a small op does.
+bool InputArray::borrow_plain_buffer(nb::handle object) {
+  constexpr std::pair<std::string_view, DType> kFormats[] = {
+      {"f", DType::float32}, {"d", DType::float64}, {"i", DType::int32}, {"l", DType::int64}};
+  if (!PyObject_CheckBuffer(object.ptr())) return false;
+  std::unique_ptr<Py_buffer, Release> buffer(new Py_buffer{});
+  if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  for (const auto& [format, dtype] : kFormats) {
+    if (!buffer->format || buffer->format != format || reinterpret_cast<uintptr_t>(buffer->buf) % size_of(dtype) != 0)
+      continue;
+    dtype_ = dtype;
+    buffer_ = std::move(buffer);
+    return true;
+  }
+  return false;
+}
+
 InputArray::InputArray(nb::handle object, std::string_view name) {
+  if (borrow_plain_buffer(object)) return;
   nb::object source = nb::borrow(object);
   const auto is_aligned = [&] { return reinterpret_cast<uintptr_t>(data()) % array_.itemsize() == 0; };
   if (!nb::try_cast(source, array_) || !is_aligned()) {

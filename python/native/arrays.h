@@ -16,16 +16,25 @@ class InputArray {
   /// Errors start with `name`.
   InputArray(nb::handle object, std::string_view name);
 
-  explicit operator bool() const { return array_.is_valid(); }
-  void* data() const { return const_cast<void*>(array_.data()); }
+  explicit operator bool() const { return buffer_ || array_.is_valid(); }
+  void* data() const { return buffer_ ? buffer_->buf : const_cast<void*>(array_.data()); }
   TensorType type() const { return {dtype_, {shape().begin(), shape().end()}}; }
   bool has_type(const TensorType& type) const {
     return dtype_ == type.dtype && std::ranges::equal(shape(), type.shape);
   }
 
  private:
-  std::span<const int64_t> shape() const { return {array_.shape_ptr(), array_.ndim()}; }
+  struct Release {
+    void operator()(Py_buffer* buffer) const;
+  };
 
+  bool borrow_plain_buffer(nb::handle object);
+  std::span<const int64_t> shape() const {
+    if (buffer_) return {buffer_->shape, static_cast<size_t>(buffer_->ndim)};
+    return {array_.shape_ptr(), array_.ndim()};
+  }
+
+  std::unique_ptr<Py_buffer, Release> buffer_;  // If it is set, the array is not.
   nb::ndarray<nb::ro, nb::c_contig> array_;
   DType dtype_{};
 };

@@ -3,7 +3,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <opdock/host.h>
 
@@ -86,8 +85,7 @@ void bind_op(nb::module_& module) {
   nb::class_<Op>(module, "Op")
       .def("json", [](const Op& op) { return op_json(op.schema(), op.plugin_schema()); })
       .def("gradient", &Op::gradient)
-      .def("identity",
-           [](const Op& op) { return std::tuple(reinterpret_cast<uintptr_t>(op.plugin().get()), op.index()); });
+      .def("identity", [](const Op& op) { return reinterpret_cast<uintptr_t>(&op.schema()); });
 }
 
 }  // namespace

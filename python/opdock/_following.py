@@ -11,7 +11,7 @@ from opdock._schema import Schema
 
 
 class Follower(Protocol):
-    def switch_to(self, op: _native.Op) -> None: ...
+    def _switch_to(self, op: _native.Op) -> None: ...
 
 
 F = TypeVar("F", bound=Follower)
@@ -32,7 +32,7 @@ class Followers:
     def add(self, follower: F, name: str, version: str | None) -> F:
         """Without a version, it takes the newest, and stays within that major version."""
         op = self._host.op(name, version or "")
-        follower.switch_to(op)
+        follower._switch_to(op)
         choice = self._choices[follower] = _Choice(name, version or Schema(op).version.partition(".")[0], op)
         self._update(follower, choice)  # A reload may have come in between.
         return follower
@@ -45,7 +45,7 @@ class Followers:
         with contextlib.suppress(_native.Error):  # If no version remains, the loaded one keeps serving.
             op = self._host.op(choice.name, choice.versions)
             if op.identity() != choice.op.identity():
-                follower.switch_to(op)
+                follower._switch_to(op)
                 choice.op = op
 
 

@@ -12,7 +12,7 @@ class Function(_native.Function):
         super().__init__()
         self._threads = threads
 
-    def switch_to(self, op: _native.Op) -> None:
+    def _switch_to(self, op: _native.Op) -> None:
         schema = Schema(op)
         self._use(op, [*schema.keywords, OUTPUTS], self._threads)
         schema.document(self)

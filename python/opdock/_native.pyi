@@ -17,7 +17,7 @@ class Op:
 
     def json(self) -> str: ...
     def gradient(self) -> Op | None: ...
-    def identity(self) -> tuple[int, int]:
+    def identity(self) -> int:
         """The same for handles to the same build, while one of them lives."""
 
 class Pipeline:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/error.h>
+#include <opdock/event.h>
 #include <opdock/op.h>
 #include <opdock/pipeline.h>
 
@@ -29,39 +30,11 @@ struct HostOptions {
   std::filesystem::path home{};
   /// The program that tries a plugin before the host loads it. By default, libexec/opdock-helper in `home`.
   std::filesystem::path helper{};
-  std::chrono::milliseconds helper_time_limit{10'000};
+  std::chrono::milliseconds helper_timeout{10'000};
 
   /// How often watch() looks for changes that the system did not announce.
   std::chrono::milliseconds scan_interval{500};
   bool use_change_notification = true;
-};
-
-struct Event {
-  enum class Kind {
-    loaded,       ///< A plugin file passed its checks.
-    rejected,     ///< A plugin file or a pipeline's edit did not, and nothing changed.
-    removed,      ///< A loaded plugin's file is gone.
-    swapped,      ///< A pipeline moved to a newer or rebuilt plugin, or to its edited file.
-    rolled_back,  ///< A pipeline moved to the best version that remains.
-    unloaded,     ///< A plugin's last call ended, and its code is unmapped.
-  };
-
-  Kind kind{};
-  std::filesystem::path file;  ///< The plugin's, or the pipeline's.
-  std::string message;
-
-  /// One line.
-  std::string text() const;
-};
-
-std::string_view name_of(Event::Kind kind);
-
-/// A file or folder on the search path.
-struct PluginFile {
-  std::filesystem::path path;
-  std::shared_ptr<const PluginSchema> plugin;  ///< The last good content, if there was any.
-  std::string skipped;                         ///< Why its present content is not in use; empty if it is.
-  std::string last_rejection;                  ///< Stays after the file is mended.
 };
 
 /// Any threads may use a host at once. Its pipelines and ops may outlive it, but then no longer reload.

@@ -21,8 +21,6 @@ struct CallOptions {
 /// A handle that keeps its plugin loaded. Any threads may use it at once.
 class Op {
  public:
-  Op(std::shared_ptr<const Plugin> plugin, size_t index) : plugin_(std::move(plugin)), index_(index) {}
-
   const OpSchema& schema() const;
   const PluginSchema& plugin_schema() const;
   /// Such as "huber_loss 1.0.0".
@@ -30,16 +28,17 @@ class Op {
   /// From the same version of the same plugin.
   std::optional<Op> gradient() const;
 
-  /// Checks everything, runs the op and waits for it. It returns, on the CPU, the outputs in `wanted`; by default, all
+  /// Checks everything, runs the op and waits for it. It returns, on the CPU, the named `outputs`; by default, all
   /// that are not intermediates.
-  Tensors call(const Tensors& inputs, const Attributes& attributes = {}, const std::vector<std::string>& wanted = {},
+  Tensors call(const Tensors& inputs, const Attributes& attributes = {}, const std::vector<std::string>& outputs = {},
                const CallOptions& options = {}) const;
 
-  const std::shared_ptr<const Plugin>& plugin() const { return plugin_; }
-  size_t index() const { return index_; }
   bool operator==(const Op&) const = default;
 
  private:
+  friend class Plugin;
+  Op(std::shared_ptr<const Plugin> plugin, size_t index) : plugin_(std::move(plugin)), index_(index) {}
+
   std::shared_ptr<const Plugin> plugin_;
   size_t index_;
 };

@@ -31,16 +31,17 @@ struct PipelineInfo {
 /// A handle, from Host::load. Any threads may use it at once. It follows its host's reloads.
 class Pipeline {
  public:
-  class State;
-  explicit Pipeline(std::shared_ptr<State> state) : state_(std::move(state)) {}
-
   /// Returns new tensors on the CPU. Undeclared inputs are ignored. For repeated runs, a Session is faster.
   Tensors run(const Tensors& inputs) const;
   /// As it stands now.
   std::shared_ptr<const PipelineInfo> info() const;
 
  private:
+  friend class Reloader;
   friend class Session;
+  class State;
+  explicit Pipeline(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

@@ -6,6 +6,7 @@
 #include <compare>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -93,6 +94,14 @@ struct PluginSchema {
   uint32_t abi_version = 0;
   std::filesystem::path file;
   std::vector<OpSchema> ops;
+};
+
+/// A file or folder on the search path.
+struct PluginFile {
+  std::filesystem::path file;
+  std::shared_ptr<const PluginSchema> plugin;  ///< The last good content, if there was any.
+  std::string skipped;                         ///< Why its present content is not in use; empty if it is.
+  std::string last_rejection;                  ///< Stays after the file is mended.
 };
 
 /// The position of the port, attribute or op of that name, or -1.

@@ -16,11 +16,11 @@ struct ServeOptions {
   int port = 8000;  ///< 0 takes any that is free.
   Device device = kCpu;
   int workers = 0;  ///< Requests that run at once. 0: one for each core, and at least 2.
-  size_t largest_body = size_t{64} << 20;
-  size_t run_memory = size_t{2} << 30;  ///< For one request's outputs and workspace.
-  size_t most_connections = 256;
-  std::chrono::seconds time_limit{30};  ///< To send a header, to send a body, and to take an answer.
-  bool stop_on_signals = false;         ///< SIGTERM and SIGINT.
+  size_t max_body = size_t{64} << 20;
+  size_t max_run_memory = size_t{2} << 30;  ///< For one request's outputs and workspace.
+  size_t max_connections = 256;
+  std::chrono::seconds timeout{30};  ///< To send a header, to send a body, and to take an answer.
+  bool stop_on_signals = false;      ///< SIGTERM and SIGINT.
 };
 
 class Server {

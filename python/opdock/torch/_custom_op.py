@@ -29,7 +29,7 @@ _TYPES = {
 _HALVES = (torch.float16, torch.bfloat16)
 
 _library = torch.library.Library("opdock", "FRAGMENT")
-_registered: dict[tuple[int, int], "CustomOp"] = {}
+_registered: dict[int, "CustomOp"] = {}
 _registering = threading.RLock()
 
 

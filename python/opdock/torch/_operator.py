@@ -15,7 +15,7 @@ class Operator:
     __name__: str
     version: str
 
-    def switch_to(self, op: _native.Op) -> None:
+    def _switch_to(self, op: _native.Op) -> None:
         self._current = custom_op_for(op)
         self._current.schema.document(self)
 

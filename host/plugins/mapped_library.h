@@ -1,9 +1,8 @@
-// A plugin file's private copy, which nothing can change or shorten while it is mapped.
+// A shared library that is loaded from its private copy, under a name that no other version has.
 #pragma once
 
 #include <filesystem>
 #include <memory>
-#include <string_view>
 
 #include "core/file.h"
 
@@ -12,11 +11,6 @@ class shared_library;
 }
 
 namespace opdock {
-
-inline constexpr size_t kLargestPlugin = size_t{1} << 30;
-
-/// Copies bytes that passed the ELF checks into a sealed file in memory. `name` shows in the process's mappings.
-File private_copy(std::string_view bytes, const std::filesystem::path& name);
 
 class MappedLibrary {
  public:

@@ -1,8 +1,6 @@
-#include "plugins/image.h"
+#include "plugins/mapped_library.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/mman.h>
 
 #include <boost/dll/shared_library.hpp>
 
@@ -27,18 +25,6 @@ std::string loader_reason(std::string message, const std::string& name) {
 }
 
 }  // namespace
-
-File private_copy(std::string_view bytes, const std::filesystem::path& name) {
-  constexpr size_t kLongestName = 200;
-  const std::string label = ("opdock:" + name.filename().string()).substr(0, kLongestName);
-  File copy(memfd_create(label.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (copy.descriptor() < 0) fail("cannot make a private copy: {}", system_message());
-  within("its private copy", [&] { copy.write(bytes); });
-  if (fcntl(copy.descriptor(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_SEAL) != 0) {
-    fail("cannot seal its private copy: {}", system_message());
-  }
-  return copy;
-}
 
 // The loader knows a library by its name, so the descriptor in that name stays open for as long as it is mapped.
 // The process's number stands in for "self" because a debugger opens the same name.

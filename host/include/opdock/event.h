@@ -1,0 +1,30 @@
+// What a host tells its listeners.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace opdock {
+
+struct Event {
+  enum class Kind {
+    loaded,       ///< A plugin file passed its checks.
+    rejected,     ///< A plugin file or a pipeline's edit did not, and nothing changed.
+    removed,      ///< A loaded plugin's file is gone.
+    swapped,      ///< A pipeline moved to a newer or rebuilt plugin, or to its edited file.
+    rolled_back,  ///< A pipeline moved to the best version that remains.
+    unloaded,     ///< A plugin's last call ended, and its code is unmapped.
+  };
+
+  Kind kind{};
+  std::filesystem::path file;  ///< The plugin's, or the pipeline's.
+  std::string message;
+
+  /// One line.
+  std::string text() const;
+};
+
+std::string_view name_of(Event::Kind kind);
+
+}  // namespace opdock
