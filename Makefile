@@ -2,8 +2,9 @@
 
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
+PLUGINS := $(notdir $(wildcard plugins/*))
 
-.PHONY: run demo bench test test-native test-python package build configure races lint clean
+.PHONY: run demo bench test test-native test-python package build configure races fuzz arm64 reference lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -43,6 +44,19 @@ races: configure
 	cmake --preset tsan
 	cmake --build --preset tsan --target core_test pipeline_test swap_test
 	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex 'plugins|train'
+
+fuzz: .venv/ready
+	$(MAKE) build PRESET=asan
+	.venv/bin/python tests/fuzz/run.py build-asan
+
+arm64: configure
+	@tools/install-packages tools/arm64-packages.txt
+	cmake --preset arm64
+	cmake --build --preset arm64 --target $(addsuffix _test,$(PLUGINS))
+	ctest --preset arm64 --parallel $$(nproc) --tests-regex "^($$(echo $(PLUGINS) | tr ' ' '|'))$$"
+
+reference: build
+	python3 tools/reference.py $(BUILD)/bin/opdock > docs/operators.md
 
 lint: configure package
 	@tools/install-packages tools/lint-packages.txt

@@ -11,7 +11,7 @@ install(DIRECTORY plugin_api/template DESTINATION ${home})
 install(DIRECTORY plugin_api/include/ host/include/ DESTINATION include)
 install(DIRECTORY configs DESTINATION share/opdock)
 install(DIRECTORY docs examples DESTINATION share/doc/opdock)
-install(FILES README.md DESTINATION share/doc/opdock)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/opdock)
 
 set_target_properties(opdock_plugin_api PROPERTIES EXPORT_NAME plugin_api)
 target_compile_definitions(opdock_host INTERFACE $<INSTALL_INTERFACE:OPDOCK_HOME="$<INSTALL_PREFIX>/${home}">)

@@ -34,3 +34,11 @@ def stretch_build(name):
 def write_json(file, content):
     file.write_text(json.dumps(content))
     return file
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installation. It is moved afterwards, to show that it can be."""
+    folder = tmp_path_factory.mktemp("installed")
+    call("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")

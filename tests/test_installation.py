@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from conftest import BUILD, PLUGINS, ROOT, call, opdock, unsanitized
+from installing import application, build
 from serving import Server
 
 pytestmark = unsanitized
@@ -14,19 +15,6 @@ CACHED = ["-GNinja", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
 rebuilds = pytest.mark.skipif(
     "OPDOCK_REBUILDS" not in os.environ, reason="takes minutes; set OPDOCK_REBUILDS to run it"
 )
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """It is moved after the installation, to show that it can be."""
-    folder = tmp_path_factory.mktemp("installed")
-    call("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
-
-
-def build(source, out, *options):
-    call("cmake", "-S", source, "-B", out, *options)
-    call("cmake", "--build", out, "--parallel", "2")
 
 
 def assert_runs_the_crf(prefix):
@@ -78,25 +66,6 @@ def test_each_of_our_plugins_builds_and_tests_alone_with_clang(prefix, tmp_path,
     )
     call("ctest", "--test-dir", tmp_path / "out", "--no-tests=error", "--output-on-failure")
     opdock("check", tmp_path / "out" / f"{name}.so")
-
-
-def application(folder, finding_opdock):
-    folder.mkdir()
-    shutil.copy(ROOT / "examples" / "embed.cpp", folder)
-    (folder / "CMakeLists.txt").write_text(
-        f"cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\n{finding_opdock}\n"
-        "add_executable(app embed.cpp)\ntarget_link_libraries(app PRIVATE opdock::host)\n"
-    )
-    return folder
-
-
-def test_an_application_embeds_the_installed_host(prefix, tmp_path):
-    build(
-        application(tmp_path / "app", "find_package(opdock 1 REQUIRED)"),
-        tmp_path / "out",
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-    )
-    assert call(tmp_path / "out" / "app", ROOT / "configs" / "huber_loss.json").stdout == "loss 3.4375\n"
 
 
 @rebuilds
