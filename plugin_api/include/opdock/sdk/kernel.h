@@ -9,8 +9,8 @@
 
 #if defined(OPDOCK_BACKEND_CUDA)
 #include <cuda_runtime.h>
-#define OPDOCK_KERNELS_BEGIN namespace opdock::sdk::cuda {
-#define OPDOCK_KERNELS_END }
+#define OPDOCK_SDK_BEGIN namespace opdock::sdk::cuda {
+#define OPDOCK_SDK_END }
 #define OPDOCK_KERNEL_INLINE __device__ __forceinline__
 #else
 #if defined(OPDOCK_BACKEND_AVX512)
@@ -23,16 +23,25 @@
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
 #include <hwy/highway.h>
-#define OPDOCK_KERNELS_BEGIN \
-  HWY_BEFORE_NAMESPACE();    \
+#define OPDOCK_SDK_BEGIN  \
+  HWY_BEFORE_NAMESPACE(); \
   namespace opdock::sdk::HWY_NAMESPACE {
-#define OPDOCK_KERNELS_END \
-  }                        \
+#define OPDOCK_SDK_END \
+  }                    \
   HWY_AFTER_NAMESPACE();
 #define OPDOCK_KERNEL_INLINE HWY_INLINE
 #endif
 
-OPDOCK_KERNELS_BEGIN
+// The SDK's own headers use OPDOCK_SDK_BEGIN. A plugin's code is one namespace further in, so that its names hide
+// any that the SDK gains later.
+#define OPDOCK_KERNELS_BEGIN \
+  OPDOCK_SDK_BEGIN           \
+  namespace plugin {
+#define OPDOCK_KERNELS_END \
+  }                        \
+  OPDOCK_SDK_END
+
+OPDOCK_SDK_BEGIN
 
 #if defined(OPDOCK_BACKEND_CUDA)
 inline constexpr opdock_device kDevice = OPDOCK_CUDA;
@@ -48,12 +57,13 @@ inline constexpr opdock_isa kIsa = OPDOCK_ISA_AVX2;
 inline constexpr opdock_isa kIsa = OPDOCK_ISA_BASELINE;
 #endif
 
-// A kernel is a class. Its constructor takes (const Call&, Arena&), reads shapes and attributes, and takes its
-// scratch arrays; it touches no data, because it also runs alone to size the workspace. Its run() does the work.
+namespace detail {
+
+using namespace sdk::detail;
 
 template <class Kernel>
 opdock_status size_workspace(const opdock_call* raw, uint64_t* bytes) {
-  return detail::guarded(raw->error, [&] {
+  return guarded(raw->error, [&] {
     const Call call(*raw);
     Arena arena;
     const Kernel kernel(call, arena);
@@ -64,7 +74,7 @@ opdock_status size_workspace(const opdock_call* raw, uint64_t* bytes) {
 
 template <class Kernel>
 opdock_status run_kernel(const opdock_call* raw) {
-  return detail::guarded(raw->error, [&] {
+  return guarded(raw->error, [&] {
     try {
       const Call call(*raw);
       Arena arena = call.workspace();
@@ -85,17 +95,22 @@ constexpr std::array<KernelEntry, 2> kernel_entries(const char* op, bool of_grad
            {op, of_gradient, kComputedIn<double>, kDevice, kIsa, size_workspace<Double>, run_kernel<Double>}}};
 }
 
+}  // namespace detail
+
+// A kernel is a class. Its constructor takes (const Call&, Arena&), reads shapes and attributes, and takes its
+// scratch arrays; it touches no data, because it also runs alone to size the workspace. Its run() does the work.
+
 /// Kernel<float> and Kernel<double>, for `op`. The first also gets float16 and bfloat16, if the op takes them.
 /// consteval keeps this instruction set out of the library's initialisers.
 template <template <class> class Kernel>
 consteval std::array<KernelEntry, 2> kernels(const char* op) {
-  return kernel_entries<Kernel>(op, false);
+  return detail::kernel_entries<Kernel>(op, false);
 }
 
 /// The same, for the gradient op of `op`.
 template <template <class> class Kernel>
 consteval std::array<KernelEntry, 2> gradient_kernels(const char* op) {
-  return kernel_entries<Kernel>(op, true);
+  return detail::kernel_entries<Kernel>(op, true);
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -7,7 +7,9 @@
 #include <opdock/sdk/cpu/pointwise_kernel.h>
 #endif
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
+
+namespace detail {
 
 template <class Loss>
 struct PointwiseKernels {
@@ -17,12 +19,14 @@ struct PointwiseKernels {
   using Backward = PointwiseKernel<Loss, T, true>;
 };
 
+}  // namespace detail
+
 /// `Loss` has a PointwiseForm kForm, and a static function template at() that returns a Point.
 template <class Loss>
 consteval std::array<KernelEntry, 4> pointwise_kernels(const char* op) {
-  const auto forward = kernel_entries<PointwiseKernels<Loss>::template Forward>(op, false);
-  const auto backward = kernel_entries<PointwiseKernels<Loss>::template Backward>(op, true);
+  const auto forward = detail::kernel_entries<detail::PointwiseKernels<Loss>::template Forward>(op, false);
+  const auto backward = detail::kernel_entries<detail::PointwiseKernels<Loss>::template Backward>(op, true);
   return {forward[0], forward[1], backward[0], backward[1]};
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -6,7 +6,7 @@
 
 #include <utility>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 /// The formula's arguments are its inputs and then its attributes, both in the schema's order.
 struct PointwiseForm {
@@ -26,6 +26,8 @@ struct Point {
   R slopes[kMostSlopes];
   R extras[kMostExtras] = {0, 0};
 };
+
+namespace detail {
 
 enum class PointwisePass { values, slopes, both };
 
@@ -81,4 +83,5 @@ OPDOCK_KERNEL_INLINE Point<R> evaluate(const R (&arguments)[Count]) {
   return evaluate<Loss>(arguments, std::make_index_sequence<Count>());
 }
 
-OPDOCK_KERNELS_END
+}  // namespace detail
+OPDOCK_SDK_END

@@ -3,10 +3,8 @@
 
 #if defined(__CUDACC__)
 #define OPDOCK_INLINE __host__ __device__ __forceinline__
-#define OPDOCK_SHARED __host__ __device__ inline
 #else
 #define OPDOCK_INLINE inline __attribute__((always_inline))
-#define OPDOCK_SHARED inline
 #endif
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 
 #include <type_traits>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 template <class T>
 struct Real {
@@ -129,4 +129,4 @@ OPDOCK_KERNEL_INLINE Logistic<Real<T>> logistic(Real<T> logit, Real<T> target) {
   return {weighted(against, abs(logit)) + softening, select(positive, pull, -pull)};
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 // Highway emulates float16 on the baseline, without infinities or rounding.
 inline constexpr bool kConvertsFloat16 = kIsa != OPDOCK_ISA_BASELINE;
@@ -93,4 +93,4 @@ HWY_INLINE void commit(const T* written, Floats<T> to, int64_t first, int64_t co
   if (!to.is_native()) copy_out(written, to, first, count);
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -3,7 +3,7 @@
 
 #include <opdock/sdk/cpu/math.h>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 namespace lanes {
 
 template <class T>
@@ -53,4 +53,4 @@ HWY_INLINE V logarithm_1p_of_fraction(V x) {
 }
 
 }  // namespace lanes
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

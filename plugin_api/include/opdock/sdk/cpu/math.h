@@ -10,7 +10,7 @@
 // Highway's mathematics must follow highway.h.
 #include <hwy/contrib/math/math-inl.h>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 template <class T>
 struct ExpConstants;
@@ -132,4 +132,4 @@ HWY_INLINE V fraction_log1p(V x) {
   }
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -6,7 +6,8 @@
 
 #include <numeric>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
+namespace detail {
 
 template <class Loss, class T, bool kOfGradient>
 class PointwiseKernel {
@@ -121,4 +122,5 @@ class PointwiseKernel {
   double* task_sums_;
 };
 
-OPDOCK_KERNELS_END
+}  // namespace detail
+OPDOCK_SDK_END

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <type_traits>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -93,4 +93,4 @@ HWY_INLINE void add_lanes_to(Vec<T> vector, double* sums, double factor = 1) {
   }
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -3,7 +3,7 @@
 
 #include <opdock/sdk/kernel.h>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 /// Puts `fault` in the call's status record, unless that holds one at a lower position.
 __device__ inline void raise(opdock_fault* record, Fault fault) {
@@ -31,4 +31,4 @@ __device__ inline void raise(opdock_fault* record, Fault fault) {
   }
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

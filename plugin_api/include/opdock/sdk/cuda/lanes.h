@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 namespace lanes {
 
 template <class T>
@@ -55,4 +55,4 @@ OPDOCK_KERNEL_INLINE T logarithm_1p_of_fraction(T x) {
 }
 
 }  // namespace lanes
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

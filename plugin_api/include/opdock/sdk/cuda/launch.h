@@ -16,7 +16,7 @@
 #define OPDOCK_UNROLL_BY(count)
 #endif
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) fail("CUDA failed: ", cudaGetErrorString(status));
@@ -88,4 +88,4 @@ inline Grid striding_grid(int64_t items) {
   return {lesser(ceil_div(items, kBlockThreads), kMostStridingBlocks), kBlockThreads};
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

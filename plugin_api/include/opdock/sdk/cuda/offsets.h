@@ -5,7 +5,7 @@
 #include <opdock/sdk/cuda/launch.h>
 #include <opdock/sdk/offsets.h>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 // A template only so that several sources may define it.
 template <class Flag>
@@ -23,4 +23,4 @@ inline void check_offsets(const Call& call, const Offsets& offsets, unsigned* ba
   if (offsets) launch<find_bad_offsets<unsigned>>(call, striding_grid(offsets.runs + 1), offsets, bad, call.fault());
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 inline constexpr int kPacketSize = 4;
 
@@ -59,4 +59,4 @@ OPDOCK_KERNEL_INLINE void store_packet(const Packet<T>& packet, Floats<T> to, in
   store_packet(halves, to.halves() + first, count);
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END

@@ -5,7 +5,8 @@
 #include <opdock/sdk/cuda/team.h>
 #include <opdock/sdk/pointwise_form.h>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
+namespace detail {
 
 // Computes one packet, and returns the sum of its losses.
 template <class Loss, class T, PointwisePass kPass>
@@ -87,4 +88,5 @@ class PointwiseKernel {
   double* block_sums_;
 };
 
-OPDOCK_KERNELS_END
+}  // namespace detail
+OPDOCK_SDK_END

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cmath>
 
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
@@ -118,4 +118,4 @@ __global__ void write_total(const double* terms, int64_t count, double factor, T
   if (Block::rank() == 0) *total = static_cast<T>(sum * factor);
 }
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END
