@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 import pytest
-from conftest import BUILD, CONFIGS, PLUGINS, PROGRAM, call, opdock, unsanitized
+from conftest import BUILD, CONFIGS, PLUGINS, PROGRAM, call, opdock, stretch_build, unsanitized
 from safetensors.numpy import load_file, save_file
 
 HUBER = [CONFIGS / "huber_loss.json", "--inputs", CONFIGS / "inputs" / "huber_loss.json"]
@@ -155,3 +155,12 @@ def test_the_conll_paths_are_crfsuites(tmp_path):
     scores = f"{os.environ['OPDOCK_DATA']}/conll2000/scores.safetensors"
     opdock("run", CONFIGS / "crf_decoding.json", "--inputs", scores, "--output", tmp_path / "out")
     np.testing.assert_array_equal(load_file(tmp_path / "out")["path"], load_file(scores)["crfsuite_path"])
+
+
+def test_a_flag_admits_a_plugin_that_everyone_can_write_to(tmp_path):
+    plugin = tmp_path / "stretch.so"
+    plugin.write_bytes(stretch_build("v1_0_times_2").read_bytes())
+    plugin.chmod(0o666)
+    words = ["describe", "stretch", "--plugins", tmp_path]
+    assert "writable by every user" in opdock(*words, status=1).stderr
+    assert "stretch" in opdock(*words, "--allow-world-writable-plugins").stdout

@@ -30,7 +30,7 @@ def commands(page):
 
 
 @unsanitized
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_its_commands_work(page, prefix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=os.pathsep)
@@ -66,10 +66,12 @@ def test_its_cpp_works(prefix, tmp_path):
 def test_its_configs_work(tmp_path):
     (pipeline,) = blocks(ROOT / "docs/pipelines.md", "json")
     (tmp_path / "p.json").write_text(pipeline)
-    assert "prediction@GRAD" in opdock("run", tmp_path / "p.json", "--inputs", CONFIGS / "inputs/huber_loss.json").stdout
+    assert (
+        "prediction@GRAD" in opdock("run", tmp_path / "p.json", "--inputs", CONFIGS / "inputs/huber_loss.json").stdout
+    )
     (settings,) = blocks(ROOT / "docs/training.md", "json")
     config = edited("wdbc", tmp_path, **json.loads(f"{{{settings}}}")["train"])
-    assert train(config, tmp_path / "model", train=SAMPLES["wdbc"])["splits"]["train"]["metrics"]["accuracy"] > 0.9
+    assert train(config, tmp_path / "model", train=SAMPLES["wdbc"])["data"]["train"]["metrics"]["accuracy"] > 0.9
 
 
 def test_the_operators_page_is_that_of_the_schemas():
@@ -79,7 +81,8 @@ def test_the_operators_page_is_that_of_the_schemas():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_its_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -41,7 +41,9 @@ def attribute_row(attribute: Schema) -> str:
     facts += [f"{bound.replace('_', ' ')} {attribute[bound]:g}" for bound in BOUNDS if bound in attribute]
     if "default" in attribute:
         facts.append(f"default {attribute['default']}")
-    return row(attribute["name"], "required attribute" if attribute["required"] else "attribute", facts, attribute["doc"])
+    return row(
+        attribute["name"], "required attribute" if attribute["required"] else "attribute", facts, attribute["doc"]
+    )
 
 
 def section(program: str, op: Schema) -> Iterator[str]:

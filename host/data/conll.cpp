@@ -8,6 +8,9 @@
 namespace opdock {
 namespace {
 
+bool starts_document(std::string_view line) { return trimmed(line).starts_with("-DOCSTART-"); }
+bool is_token(std::string_view line) { return !trimmed(line).empty() && !starts_document(line); }
+
 class ConllFile final : public DataFile {
  public:
   ConllFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
@@ -15,15 +18,14 @@ class ConllFile final : public DataFile {
     size_t width = 0;
     file_.for_each_line([&](const TextFile::Line& line) {
       const std::string_view text = trimmed(line.text);
-      const bool starts_document = text.starts_with("-DOCSTART-");
-      if (starts_document) ++table_.passed_over["document_starts"];
-      if (text.empty() || starts_document) return end_sentence(), true;
+      if (starts_document(text)) ++table_.passed_over["document_starts"];
+      if (!is_token(text)) return end_sentence(), true;
 
       // Spaces belong to a token only where tabs part the columns.
       text.find('\t') != std::string_view::npos || line.text.starts_with('\t') ? split_at_tabs(line.text, parts)
                                                                                : split_at_spaces(text, parts);
       while (parts.back().empty()) parts.pop_back();
-      if (table_.rows() == 0) expect_columns(width = parts.size());
+      if (table_.rows() == 0) expect_columns(width = parts.size(), is_token);
       if (parts.size() != width)
         fail("line {}: it has {} columns, but line {} has {}", line.number, parts.size(), table_.places[0], width);
       table_.add_row(line.number, parts);

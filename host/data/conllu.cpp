@@ -21,7 +21,8 @@ class ConlluFile final : public DataFile {
     table_.names = {"id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"};
     table_.missing = {std::string(kUnspecified)};
     label_ = table_.column(options.label);
-    expect_columns(table_.names.size());
+    expect_columns(table_.names.size(),
+                   [](std::string_view line) { return is_digits(line.substr(0, line.find_first_of("\t "))); });
     end_sentence();
     file_.for_each_line([&](const TextFile::Line& line) {
       const std::string_view text = trimmed(line.text);

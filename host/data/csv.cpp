@@ -67,7 +67,7 @@ class CsvFile final : public DataFile {
   CsvFile(TextFile file, const DataOptions& options)
       : DataFile(std::move(file)), header_(find_header(file_, options.needed)) {
     table_.names = header_.names;
-    expect_columns(table_.names.size());
+    expect_columns(table_.names.size(), [this](std::string_view line) { return holds_whole_row(line); });
     cells_.reserve(file_.text().size());  // Cells only shrink, so this never moves.
     for_each_record(file_, header_.separator, [&](const CsvRecord& record) {
       if (std::ranges::all_of(record.cells, is_blank)) {
@@ -83,6 +83,12 @@ class CsvFile final : public DataFile {
   }
 
  private:
+  // Unlike an empty row, or one of the lines of a long cell.
+  bool holds_whole_row(std::string_view line) const {
+    const int64_t separators = std::ranges::count(line, header_.separator);
+    return separators < std::ssize(line) && separators + 1 >= std::ssize(table_.names);
+  }
+
   void add(const CsvRecord& record) {
     const size_t width = table_.names.size();
     if (record.cells.size() < width ||

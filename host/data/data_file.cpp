@@ -17,11 +17,11 @@ std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, cons
   return data;
 }
 
-void DataFile::expect_columns(size_t columns) const {
+void DataFile::expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) const {
   if (std::ssize(file_.text()) <= kMostCells) return;
   int64_t rows = 0;
   file_.for_each_line([&](const TextFile::Line& line) {
-    if (!trimmed(line.text).empty()) require_table_fits(++rows, static_cast<int64_t>(columns));
+    if (is_row(line.text)) require_table_fits(++rows, static_cast<int64_t>(columns));
     return true;
   });
 }

@@ -31,7 +31,7 @@ class DataFile {
   virtual std::string text_with(const Additions& additions) const = 0;
 
   /// Refuses too many cells at once, and not only when they have filled the memory.
-  void expect_columns(size_t columns) const;
+  void expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) const;
   /// For a format whose sentences end at blank lines.
   void end_sentence();
 

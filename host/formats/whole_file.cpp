@@ -48,10 +48,13 @@ void write_whole_file(const fs::path& path, const std::function<void(const File&
   within(path.string(), [&] {
     std::error_code missing;
     const fs::file_status earlier = fs::status(path, missing);
-    const fs::path target = fs::exists(earlier) ? fs::canonical(path, missing) : path;
+    if (!fs::exists(earlier)) return replace(path, earlier, write);
     // A device, a pipe or a file that only a descriptor names cannot be replaced.
-    if (fs::exists(earlier) && (!fs::is_regular_file(earlier) || target.empty()))
+    if (!fs::is_regular_file(earlier) || fs::hard_link_count(path, missing) == 0)
       return write(open_for_writing(path, O_TRUNC));
+    std::error_code failure;
+    const fs::path target = fs::is_symlink(path, failure) ? fs::canonical(path, failure) : path;
+    if (failure) fail("cannot write it: {}", failure.message());
     replace(target, earlier, write);
   });
 }

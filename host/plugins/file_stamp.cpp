@@ -56,7 +56,8 @@ FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limi
                                   std::optional<PrivateCopy>& content) {
   struct stat status {};
   stat(file.c_str(), &status);
-  if (trusted_ && identity(status) == identity(status_)) return Change::none;
+  const bool is_known = trusted_ && identity(status) == identity(status_);
+  if (is_known && content_hash_) return Change::none;
   const bool fresh = changed_within(status, kTimestampStep);
   try {
     const File source = File::open(file, O_NONBLOCK);
@@ -65,6 +66,7 @@ FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limi
     content.emplace(source, limit, file);
     if (identity(source.status()) != identity(status)) return Change::being_written;
   } catch (const Error&) {
+    if (is_known) return Change::none;
     status_ = status;
     trusted_ = true;
     content_hash_.reset();

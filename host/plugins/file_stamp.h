@@ -19,7 +19,8 @@ class FileStamp {
   /// For a file whose content was already read.
   explicit FileStamp(std::string_view content) : content_hash_(std::hash<std::string_view>()(content)) {}
 
-  /// On `changed`, `content` is the whole file. Throws if it cannot be read; that counts as one change.
+  /// On `changed`, `content` is the whole file. Throws if it cannot be read, but only once: later polls try again
+  /// quietly, because the cause may be a passing lack of memory or descriptors.
   Change poll(const std::filesystem::path& file, size_t limit, std::optional<PrivateCopy>& content);
   /// Makes the next poll read the file, and compare its content.
   void doubt() { trusted_ = false; }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "plugins/file_stamp.h"
 #include "support/scratch.h"
 
 namespace opdock {
@@ -78,6 +79,16 @@ TEST(Registry, AFolderThatEveryoneCanWriteToNeedsPermission) {
   EXPECT_EQ(
       factor_of(Host({.plugins = {plugins}}).parse(stretch_pipeline("", R"("allow_world_writable_plugins": true,)"))),
       2);
+}
+
+TEST(FileStamp, AFailedReadIsReportedOnceAndTriedAgain) {
+  const ScratchFolder folder;
+  const fs::path file = folder.install("v1_0_times_2");
+  FileStamp stamp;
+  std::optional<PrivateCopy> content;
+  EXPECT_THROW(stamp.poll(file, 1, content), Error);
+  EXPECT_EQ(stamp.poll(file, 1, content), FileStamp::Change::none);
+  EXPECT_EQ(stamp.poll(file, fs::file_size(file), content), FileStamp::Change::changed);
 }
 
 TEST(Registry, StartUpTriesPluginsInTheHelperButNotItsOwn) {

@@ -76,7 +76,8 @@ void bind_pipeline(nb::module_& module) {
       .def("nodes", [](const Pipeline& pipeline) {
         const std::shared_ptr<const PipelineInfo> info = pipeline.info();
         nb::list nodes;
-        for (const PipelineInfo::Node& node : info->nodes) nodes.append(nb::make_tuple(node.op, node.version.text()));
+        for (const PipelineInfo::Node& node : info->nodes)
+          nodes.append(nb::make_tuple(node.op, node.version.text(), node.file));
         return nodes;
       });
 }

@@ -6,18 +6,20 @@ array(3.4375)
 The functions here are those of `default_host`.
 """
 
+from opdock import _installation, _native
 from opdock._function import Function
 from opdock._host import Event, Host
-from opdock._installation import PREFIX
-from opdock._native import Error, version
-from opdock._pipeline import Pipeline
+from opdock._native import Error
+from opdock._pipeline import Node, Pipeline, Port
 
 __all__ = [
     "Error",
     "Event",
     "Function",
     "Host",
+    "Node",
     "Pipeline",
+    "Port",
     "add_plugins",
     "cmake_prefix_path",
     "default_host",
@@ -31,9 +33,9 @@ __all__ = [
     "unwatch",
     "watch",
 ]
-__version__ = version
+__version__ = _native.version
 
-cmake_prefix_path = str(PREFIX)
+cmake_prefix_path = str(_installation.PREFIX)
 """For CMAKE_PREFIX_PATH, to build a plugin against this package."""
 
 default_host = Host()

@@ -1,14 +1,27 @@
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from opdock import _native
 
-Port = tuple[str, tuple[int | None, ...]]
-"""A dtype's name, and a shape with None where the data decides."""
+
+@dataclass(frozen=True)
+class Port:
+    dtype: str
+    shape: tuple[int | None, ...]
+    """With None where the data decides."""
+
+
+@dataclass(frozen=True)
+class Node:
+    op: str
+    version: str
+    file: Path
 
 
 def _ports(types: Mapping[str, Any]) -> dict[str, Port]:
-    return {name: (dtype, tuple(None if n < 0 else n for n in shape)) for name, (dtype, shape) in types.items()}
+    return {name: Port(dtype, tuple(None if n < 0 else n for n in shape)) for name, (dtype, shape) in types.items()}
 
 
 def _as_declared(name: str, numbers: Any, dtype: str) -> Any:
@@ -46,6 +59,6 @@ class Pipeline:
         return _ports(self._native.outputs())
 
     @property
-    def nodes(self) -> list[tuple[str, str]]:
-        """Each node's op, and the version that it runs now."""
-        return self._native.nodes()
+    def nodes(self) -> list[Node]:
+        """What each node runs now."""
+        return [Node(*node) for node in self._native.nodes()]

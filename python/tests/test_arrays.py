@@ -95,8 +95,10 @@ def test_errors_name_the_cause(call, kind, message):
 
 def test_a_pipeline_runs_from_arrays_and_lists():
     pipeline = opdock.load(ROOT / "configs" / "huber_loss.json")
-    assert pipeline.inputs["target"] == ("float32", (None, 1))
-    assert pipeline.nodes == [("huber_loss", "1.0.0")]
+    assert pipeline.inputs["target"] == opdock.Port("float32", (None, 1))
+    assert [(node.op, node.version, node.file.name) for node in pipeline.nodes] == [
+        ("huber_loss", "1.0.0", "huber_loss.so")
+    ]
     outputs = pipeline.run({"prediction": np.array([[1], [5]], np.float32), "target": [[2], [0]], "other": None})
     assert outputs["loss"] == 3.4375
     assert outputs["prediction@GRAD"].tolist() == [[-0.5], [0.75]]
@@ -194,3 +196,9 @@ def test_the_manuals_examples_run(page, tmp_path):
     assert blocks
     (tmp_path / "my_plugins").mkdir(0o755)
     subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True, cwd=tmp_path)
+
+
+def test_an_error_that_quotes_part_of_a_character_is_still_an_error(tmp_path):
+    (tmp_path / "curly.json").write_text("{\u201cformat\u201d: 1}")
+    with pytest.raises(opdock.Error, match=r"curly\.json"):
+        opdock.load(tmp_path / "curly.json")

@@ -40,6 +40,7 @@ struct HostOptions {
 /// Any threads may use a host at once. Its pipelines and ops may outlive it, but then no longer reload.
 class Host {
  public:
+  /// Leave `built_with` out: its default carries OPDOCK_HOME from the application's build into the library.
   explicit Host(HostOptions options = {}, const char* built_with = OPDOCK_HOME);
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;

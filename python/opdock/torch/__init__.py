@@ -2,6 +2,7 @@
 
 from opdock.torch._constraints import tag_constraints
 from opdock.torch._crf import CRF
+from opdock.torch._function import Function, op, ops
 from opdock.torch._late_errors import check_errors
 from opdock.torch._losses import (
     huber_loss,
@@ -21,16 +22,15 @@ from opdock.torch._modules import (
     QueryRankLoss,
     RankLoss,
 )
-from opdock.torch._operator import Operator, op, ops
 
 __all__ = [
     "CRF",
+    "Function",
     "HuberLoss",
     "LabelSmooth",
     "LabelSmoothCrossEntropy",
     "LogLoss",
     "LogLossWithLogits",
-    "Operator",
     "QueryRankLoss",
     "RankLoss",
     "check_errors",

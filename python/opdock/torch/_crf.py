@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
-from opdock.torch._operator import ops
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 

@@ -9,7 +9,7 @@ from opdock import _native
 from opdock.torch._custom_op import custom_op_for
 
 
-class Operator:
+class Function:
     """An op, as a differentiable function of tensors. It follows its host's reloads."""
 
     __name__: str
@@ -36,9 +36,9 @@ class Operator:
         return f"<opdock.torch op {self.__name__} {self.version}>"
 
 
-def op(name: str, version: str | None = None, host: opdock.Host = opdock.default_host) -> Operator:
+def op(name: str, version: str | None = None, host: opdock.Host = opdock.default_host) -> Function:
     """`version` is such as "1", "1.2" or "1.2.3". Without it, the function stays within the newest major version."""
-    return host._follow(Operator(), name, version)
+    return host._follow(Function(), name, version)
 
 
 ops = opdock.default_host._namespace(op)

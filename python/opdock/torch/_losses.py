@@ -5,7 +5,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from opdock.torch._operator import ops
+from opdock.torch._function import ops
 
 
 def _matching(target: Tensor, scores: Tensor) -> Tensor:
