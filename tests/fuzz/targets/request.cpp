@@ -1,4 +1,6 @@
 // A request to the server's routes, as its target, a line end and its body. What follows a zero byte is binary data.
+#include <nlohmann/json.hpp>
+
 #include "core/json.h"
 #include "fuzzing.h"
 #include "serve/routes.h"
