@@ -46,11 +46,13 @@ template <class T>
 HWY_NOINLINE void subtract_gold(const Layout& layout, const Sequence& sequence, T weight, T* marginals, double* sums,
                                 int64_t stride) {
   const int64_t tags = layout.tags;
-  for_each_label(layout, sequence,
-                 [=](int64_t /*row*/, int64_t step, int64_t tag) { marginals[step * tags + tag] -= weight; });
-  if (!sums) return;
+  const auto from_marginals = [=](int64_t /*row*/, int64_t step, int64_t tag) {
+    marginals[step * tags + tag] -= weight;
+  };
+  if (!sums) return for_each_label(layout, sequence, from_marginals);
   int64_t from_row = kStartRow;
-  for_each_label(layout, sequence, [&](int64_t /*row*/, int64_t /*step*/, int64_t tag) {
+  for_each_label(layout, sequence, [&](int64_t row, int64_t step, int64_t tag) {
+    from_marginals(row, step, tag);
     sums[from_row * stride + tag] -= weight;
     from_row = kFirstMoveRow + tag;
   });

@@ -64,6 +64,12 @@ class LanesPass {
     V lowest_peak = splat(T{0});
     size_t running = going_on(first - 1, chains_.size());
     T* scores = scratch_.e_then_r + first * row;
+    // A step's exponentials follow the next step's maxima, so that those long chains of comparisons have work beside
+    // them.
+    const auto finish = [row](T * biased, V biased_peak) __attribute__((always_inline)) {
+      for (int at = 0; at < row; at += kL) store(bounded_exp(load(biased + at) - biased_peak), biased + at);
+    };
+    V earlier_peak = splat(T{0});
     for (int64_t step = first; step < end; ++step, scores += row) {
       V peak = load(scores);
       for (int at = kL; at < row; at += kL) peak = hn::Max(peak, load(scores + at));
@@ -72,11 +78,13 @@ class LanesPass {
       const V biased_peak = next == running ? add_biases<false>(scores, peak, bias, Mask())
                                             : add_biases<true>(scores, peak, bias, lanes_between(next, running));
       running = next;
-      for (int at = 0; at < row; at += kL) store(bounded_exp(load(scores + at) - biased_peak), scores + at);
+      if (step > first) finish(scores - row, earlier_peak);
+      earlier_peak = biased_peak;
       lowest_peak = hn::Min(lowest_peak, biased_peak);
       add_lanes_to<T>(peak, shifts_.data());
       add_lanes_to<T>(biased_peak, shifts_.data());
     }
+    if (end > first) finish(scores - row, earlier_peak);
     fall_where(lowest_peak < splat(Guard<T>::kLowestStep));
     return shifts_;
   }

@@ -65,7 +65,6 @@ class LanesCounter {
     for (int64_t first = 0; first < steps; first += even_block) {
       const int64_t count = lesser(even_block, steps - first);
       if (terms_ + count > most_terms) flush();
-      if (terms_ == 0) std::fill_n(sums_, elements(model_.tags), T{0});
       add_block(before + first * row, after + first * row, count);
       terms_ += count;
     }
@@ -73,20 +72,34 @@ class LanesCounter {
 
   void flush() {
     if (std::exchange(terms_, 0) == 0) return;
-    const T* sum = sums_;
     for (int from = 0; from < model_.tags; ++from) {
       const T* const moves = model_.moves.at(from, 0);
       double* const counts = counts_.sums + int64_t{from} * model_.padded_tags;
-      for (int to = 0; to < model_.tags; ++to, sum += kLanes<T>)
-        counts[to] += counts_.unit * sum_of(load(sum) * splat(moves[to]));
+      const T* const sums = sums_ + from * model_.tags * kLanes<T>;
+      for (int to = 0; to < model_.tags; to += kLanes<T>)
+        add_lanes_to<T>(totals_of<kLanes<T>>(sums, moves, to), counts + to, counts_.unit);
     }
   }
 
  private:
   static constexpr int64_t kBlockBytes = 20 << 10;  // Both operands of a block stay in L1.
   static constexpr int64_t kShortestBlock = 16;     // Below this, loading and storing the sums costs more than L2 does.
-  static constexpr int kTileRows = 3;
-  static constexpr int kTileColumns = kTileSums / kTileRows;
+  // With a row of operands and one more, a tile fills the registers. The larger it is, the less it loads for each sum.
+  static constexpr int kTileRows = kIsa == OPDOCK_ISA_AVX512 ? 5 : 3;
+  static constexpr int kTileColumns = kIsa == OPDOCK_ISA_AVX512 ? 5 : 4;
+
+  // Adds up the lanes of kCount sums, each times its move, into one vector. Pairing them shares the shuffles.
+  template <int kCount>
+  HWY_INLINE Vec<T> totals_of(const T* sums, const T* moves, int first) const {
+    if (first >= model_.tags) return splat(T{0});
+    if constexpr (kCount == 1) {
+      return load(sums + first * kLanes<T>) * splat(moves[first]);
+    } else {
+      const Vec<T> lower = totals_of<kCount / 2>(sums, moves, first);
+      const Vec<T> upper = totals_of<kCount / 2>(sums, moves, first + kCount / 2);
+      return hn::ConcatEven(kTag<T>, upper, lower) + hn::ConcatOdd(kTag<T>, upper, lower);
+    }
+  }
 
   HWY_NOINLINE void add_block(const T* before, const T* after, int64_t steps) const {
     const int tags = model_.tags;
@@ -103,23 +116,23 @@ class LanesCounter {
   }
 
   template <int kRows, int kColumns>
-  HWY_INLINE static void add_tile(const T* before, const T* after, int64_t steps, int64_t stride, T* memory) {
+  HWY_INLINE void add_tile(const T* before, const T* after, int64_t steps, int64_t stride, T* memory) const {
     Vec<T> sums[kRows * kColumns];
-    HWY_UNROLL(12)
+    HWY_UNROLL(25)
     for (int at = 0; at < kRows * kColumns; ++at)
-      sums[at] = load(memory + at / kColumns * stride + at % kColumns * kLanes<T>);
+      sums[at] = terms_ == 0 ? splat(T{0}) : load(memory + at / kColumns * stride + at % kColumns * kLanes<T>);
     for (int64_t step = 0; step < steps; ++step, before += stride, after += stride) {
-      HWY_UNROLL(4)
+      HWY_UNROLL(5)
       for (int column = 0; column < kColumns; ++column) {
         const Vec<T> arriving = load(after + column * kLanes<T>);
-        HWY_UNROLL(3)
+        HWY_UNROLL(5)
         for (int row = 0; row < kRows; ++row) {
           sums[row * kColumns + column] =
               hn::MulAdd(load(before + row * kLanes<T>), arriving, sums[row * kColumns + column]);
         }
       }
     }
-    HWY_UNROLL(12)
+    HWY_UNROLL(25)
     for (int at = 0; at < kRows * kColumns; ++at)
       store(sums[at], memory + at / kColumns * stride + at % kColumns * kLanes<T>);
   }

@@ -3,12 +3,15 @@
 // A step's scores are stored before their maximum is subtracted, so that they are broadcast while that is being found.
 #pragma once
 
-#include "cpu/across_tags.h"
 #include "cpu/viterbi_passes.h"
 
 OPDOCK_KERNELS_BEGIN
 
-template <class T, int kVectors>
+/// While any 512-bit instruction is in flight, Intel's cores have a port fewer and add more slowly.
+template <class T>
+inline constexpr int kQuickLanes = lesser<int>(kLanes<T>, 32 / sizeof(T));
+
+template <class T, int kVectors, int kL = kLanes<T>>
 class NarrowViterbi {
  public:
   HWY_NOINLINE static BestEnding run(const Decoding<T>& decoding, const PaddedScores<T>& model, const T* emission,
@@ -18,60 +21,81 @@ class NarrowViterbi {
     T* const states = scratch.best(0);
     auto* back = static_cast<uint8_t*>(scratch.back.data);
     Winner winners[kVectors];
-    for (int vector = 0; vector < kVectors; ++vector) winners[vector].best = load(model.row(kStartRow) + vector * kL);
+    for (int vector = 0; vector < kVectors; ++vector)
+      winners[vector].best = hn::LoadU(kScores, model.row(kStartRow) + vector * kL);
     double subtracted = 0;
-    auto spoilt = hn::FirstN(kTag<T>, 0);
+    auto spoilt = hn::FirstN(kScores, 0);
     for (int64_t left = steps * tags;; emission += tags) {
       V peaks;
       HWY_UNROLL(2)
-      for (int at = 0; at < kRow; at += kL) {
-        const V scores = hn::IfThenElseZero(hn::FirstN(kTag<T>, tags - at), load_up_to(emission + at, left - at, T{0}));
+      for (int at = 0; at < kVectors * kL; at += kL) {
+        const V scores = hn::IfThenElseZero(hn::FirstN(kScores, tags - at), scores_at(emission + at, left - at));
         const V state = winners[at / kL].best + scores;
         spoilt = hn::Or(spoilt, hn::Not(state == state));
-        store(state, states + at);
+        hn::StoreU(state, kScores, states + at);
         peaks = at == 0 ? state : hn::Max(peaks, state);
       }
-      // With no legal state left it is finite, so that the states stay -inf.
-      const V shift = max_across<T>(hn::Max(peaks, splat(std::numeric_limits<T>::lowest())), tags);
+      const V shift = shift_from(peaks);
       subtracted += hn::GetLane(shift);
       if ((left -= tags) == 0) {
-        for (int at = 0; at < kRow; at += kL) store(load(states + at) - shift, states + at);
+        for (int tag = 0; tag < tags; ++tag) states[tag] -= hn::GetLane(shift);
         break;
       }
       back += kRow;
       HWY_UNROLL(2)
-      for (int at = 0; at < kRow; at += kL) {
+      for (int at = 0; at < kVectors * kL; at += kL) {
         Winner& winner = winners[at / kL] = winner_among<kBlock>(0, states, shift, moves + at);
-        for (int from = kBlock; from < lesser(tags, kRow); from += kBlock)
+        for (int from = kBlock; from < lesser(tags, kVectors * kL); from += kBlock)
           winner = better(winner, winner_among<kBlock>(from, states, shift, moves + at));
         store_tags(winner.from, back + at);
       }
     }
-    const bool has_nan = !hn::AllFalse(kTag<T>, spoilt) || (steps > 1 && model.moves_are_spoilt);
+    const bool has_nan = !hn::AllFalse(kScores, spoilt) || (steps > 1 && model.moves_are_spoilt);
     return best_ending(decoding, states, 1, has_nan ? kNaN<double> : subtracted);
   }
 
  private:
-  using V = Vec<T>;
   using Tag = hwy::MakeUnsigned<T>;
-  static constexpr int kL = kLanes<T>;
-  static constexpr int kRow = kVectors * kL;
+  using V = hn::Vec<hn::CappedTag<T, kL>>;
+  static constexpr hn::CappedTag<T, kL> kScores{};
+  static constexpr hn::CappedTag<Tag, kL> kTags{};
+  static constexpr int kRow = kVectors * kLanes<T>;
   static constexpr int kBlock = lesser(4, kL);  // Tags that meet in a tree, rather than one after another.
 
   struct Winner {
     V best;
-    Vec<Tag> from;
+    hn::Vec<hn::CappedTag<Tag, kL>> from;
   };
+
+  HWY_INLINE static V scores_at(const T* from, int64_t left) {
+    if (HWY_LIKELY(left >= kL)) return hn::LoadU(kScores, from);
+    T last[kLanes<T>];
+    store(load_first(from, left, T{0}), last);
+    return hn::LoadU(kScores, last);
+  }
+
+  // The largest lane. With no legal state left it is finite, so that the states stay -inf. Every step waits for it, so
+  // it is found among integers of the same order, whose maximum takes one cycle where that of floats takes four.
+  HWY_INLINE static V shift_from(V states) {
+    const hn::CappedTag<hwy::MakeSigned<T>, kL> integers;
+    const auto ordered = [&](auto bits) {
+      return bits ^ (hn::BroadcastSignBit(bits) & hn::Set(integers, hwy::LimitsMax<hwy::MakeSigned<T>>()));
+    };
+    const auto lowest = ordered(hn::BitCast(integers, hn::Set(kScores, std::numeric_limits<T>::lowest())));
+    const auto largest = hn::MaxOfLanes(integers, hn::Max(ordered(hn::BitCast(integers, states)), lowest));
+    return hn::BitCast(kScores, ordered(largest));
+  }
 
   HWY_INLINE static Winner better(Winner lower, Winner higher) {
     return {hn::Max(lower.best, higher.best),
-            hn::IfThenElse(hn::RebindMask(kTag<Tag>, higher.best > lower.best), higher.from, lower.from)};
+            hn::IfThenElse(hn::RebindMask(kTags, higher.best > lower.best), higher.from, lower.from)};
   }
 
   template <int kCount>
   HWY_INLINE static Winner winner_among(int first, const T* states, V shift, const T* moves) {
     if constexpr (kCount == 1) {
-      return {splat(states[first]) - shift + load(moves + first * kRow), splat(kTagNumbers[first])};
+      return {hn::Set(kScores, states[first]) - shift + hn::LoadU(kScores, moves + first * kRow),
+              hn::Set(kTags, kTagNumbers[first])};
     } else {
       return better(winner_among<kCount / 2>(first, states, shift, moves),
                     winner_among<kCount / 2>(first + kCount / 2, states, shift, moves));

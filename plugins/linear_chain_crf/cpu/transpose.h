@@ -50,9 +50,9 @@ class Transposer {
             });
             HWY_UNROLL(4)
             for (auto& square : held) transpose_blocks(square);
-            for_each_held(squares, [&](int square, int row) {
-              store_blocks(held[square][row], kTag<T>, to + row, at + square * kSide);
-            });
+            HWY_UNROLL(4)
+            for (int row = 0; row < kSide; ++row)
+              store_blocks<squares()>([&](int square) { return held[square][row]; }, kTag<T>, to + row, at);
           });
     });
     for_each_leftover(runs, [&](int lane, int64_t at) { runs[lane].data[at] = lanes[at * kLanes<T> + lane]; });
@@ -111,14 +111,18 @@ class Transposer {
     }
   }
 
-  template <class D>
-  HWY_INLINE static void store_blocks(hn::Vec<D> vector, D tag, T* const* to, int64_t at) {
+  // A run gets its blocks from all the squares before the next run does, since stores to one line retire together.
+  template <int kCount, class VectorOf, class D>
+  HWY_INLINE static void store_blocks(const VectorOf& vector_of, D tag, T* const* to, int64_t at) {
     if constexpr (hn::MaxLanes(D()) == kSide) {
-      hn::StoreU(vector, tag, *to + at);
+      T* const run = *to + at;
+      HWY_UNROLL(4)
+      for (int square = 0; square < kCount; ++square) hn::StoreU(vector_of(square), tag, run + square * kSide);
     } else {
       const hn::Half<D> half;
-      store_blocks(hn::LowerHalf(half, vector), half, to, at);
-      store_blocks(hn::UpperHalf(half, vector), half, to + hn::MaxLanes(half), at);
+      store_blocks<kCount>([&](int square) { return hn::LowerHalf(half, vector_of(square)); }, half, to, at);
+      store_blocks<kCount>([&](int square) { return hn::UpperHalf(half, vector_of(square)); }, half,
+                           to + hn::MaxLanes(half), at);
     }
   }
 

@@ -146,26 +146,39 @@ class Viterbi {
     BestEnding endings[kLanes<T>];
     LanesViterbi<T>::run(decoding_, model_, emissions, scratch, coming_scores(decoding_.emission, tags, next), endings);
 
-    // The lanes go back side by side, so that their loads overlap.
-    int64_t* paths[kLanes<T>] = {};
+    for (size_t lane = 0; lane < group.sequences.size(); ++lane) begin_outputs(group.sequences[lane], endings[lane]);
+    trace_lanes(group, scratch.back, endings);
+    for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
+      if (endings[lane].is_path()) spread_over_holes(group.sequences[lane]);
+    }
+  }
+
+  // The lanes go back side by side, so that their loads overlap. Their paths may lie a multiple of 4 KiB apart and
+  // evict each other from L1, so each is written a block of steps at a time.
+  void trace_lanes(const Group& group, const uint8_t* back, const BestEnding* endings) const {
+    constexpr int64_t kBlockSteps = 32;
     int64_t steps[kLanes<T>] = {};
     int current[kLanes<T>] = {};
     for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
-      begin_outputs(group.sequences[lane], endings[lane]);
-      paths[lane] = decoding_.paths + group.sequences[lane].begin;
       steps[lane] = endings[lane].is_path() ? group.sequences[lane].steps : 0;
       current[lane] = endings[lane].tag;
     }
-    for (int64_t step = group.longest() - 1; step >= 0; --step) {
-      const uint8_t* const back = scratch.back + step * tags * kLanes<T>;
-      for (int lane = 0; lane < kLanes<T>; ++lane) {
-        if (step >= steps[lane]) continue;
-        paths[lane][step] = current[lane];
-        if (step > 0) current[lane] = back[current[lane] * kLanes<T> + lane];
+    for (int64_t end = group.longest(); end > 0; end -= kBlockSteps) {
+      const int64_t first = greater<int64_t>(end - kBlockSteps, 0);
+      int64_t chosen[kLanes<T>][kBlockSteps];
+      for (int64_t step = end - 1; step >= first; --step) {
+        const uint8_t* const sources = back + step * layout_.tags * kLanes<T>;
+        HWY_UNROLL(16)
+        for (int lane = 0; lane < kLanes<T>; ++lane) {
+          chosen[lane][step - first] = current[lane];
+          if (step > 0 && step < steps[lane]) current[lane] = sources[current[lane] * kLanes<T> + lane];
+        }
       }
-    }
-    for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
-      if (endings[lane].is_path()) spread_over_holes(group.sequences[lane]);
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        if (steps[lane] <= first) continue;
+        std::copy_n(chosen[lane], lesser(end, steps[lane]) - first,
+                    decoding_.paths + group.sequences[lane].begin + first);
+      }
     }
   }
 
@@ -185,6 +198,7 @@ class Viterbi {
     auto* forward = RowsViterbi<T>::run;
     if (vectors <= kMostNarrowVectors && decoding_.count == 1)
       with_size<kMostNarrowVectors>(vectors, [&](auto size) { forward = NarrowViterbi<T, size()>::run; });
+    if (layout_.tags <= kQuickLanes<T> && decoding_.count == 1) forward = NarrowViterbi<T, 1, kQuickLanes<T>>::run;
     const BestEnding ending = forward(decoding_, model_, emission, sequence.steps, lattice.scratch);
     begin_outputs(sequence, ending);
     if (!ending.is_path()) return;
