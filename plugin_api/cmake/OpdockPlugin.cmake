@@ -61,6 +61,10 @@ function(opdock_define_plugin name)
       target_include_directories(${part} SYSTEM PRIVATE ${OPDOCK_HIGHWAY_INCLUDE})
       # A product and a sum fuse only where the source says so, which keeps results the same between compilers.
       target_compile_options(${part} PRIVATE -ffp-contract=off)
+      if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+        # Highway marks its NEON code with this target, and GCC cannot inline that into an implicit constructor.
+        target_compile_options(${part} PRIVATE -march=armv8-a+crypto)
+      endif()
       list(APPEND objects $<TARGET_OBJECTS:${part}>)
     endforeach()
   endif()
