@@ -164,3 +164,21 @@ def test_a_flag_admits_a_plugin_that_everyone_can_write_to(tmp_path):
     words = ["describe", "stretch", "--plugins", tmp_path]
     assert "writable by every user" in opdock(*words, status=1).stderr
     assert "stretch" in opdock(*words, "--allow-world-writable-plugins").stdout
+
+
+def test_list_says_which_copy_is_hidden(tmp_path):
+    copy = tmp_path / "copy.so"
+    copy.write_bytes((BUILD / "plugins" / "huber_loss.so").read_bytes())
+    assert opdock("list", "--plugins", tmp_path).stdout.count(f"hidden by {copy}") == 1
+
+
+def test_a_dash_is_no_output(tmp_path):
+    assert "/dev/stdout" in opdock("run", *HUBER, "--output", "-", cwd=tmp_path, status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_output_never_replaces_an_input(tmp_path):
+    inputs = tmp_path / "inputs.json"
+    inputs.write_bytes(HUBER[2].read_bytes())
+    assert "an input too" in opdock("run", HUBER[0], "--inputs", inputs, "--output", inputs, status=1).stderr
+    assert inputs.read_bytes() == HUBER[2].read_bytes()

@@ -45,6 +45,11 @@ def test_a_new_plugin_builds_passes_and_loads_into_a_running_server(prefix, tmp_
         assert server.ask("/v2/models/huber_loss")[1]["parameters"] == {"version:soft_l1": "1.0.0"}
 
 
+def test_new_warns_of_a_name_that_is_taken(tmp_path):
+    assert "linear_chain_crf.so has the name crf_decoding too" in opdock("new", "crf_decoding", cwd=tmp_path).stderr
+    assert opdock("new", "fresh", cwd=tmp_path).stderr == ""
+
+
 def test_new_refuses_to_overwrite_and_bad_names(tmp_path):
     (tmp_path / "taken").mkdir()
     assert "already exists" in opdock("new", "taken", cwd=tmp_path, status=1).stderr

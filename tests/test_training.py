@@ -46,6 +46,15 @@ def test_lbfgs_reaches_the_optimum_of_ridge_regression(tmp_path, model):
     assert report["data"]["train"]["metrics"] == pytest.approx({"rmse": errors.std(), "mae": abs(errors).mean()})
 
 
+def test_the_loss_metric_is_the_pipelines_own_and_picks_the_model(tmp_path, model):
+    config = edited("stackloss", tmp_path, metrics=["loss", "rmse"])
+    report = train(config, model, train=SAMPLES["stackloss"], dev=SAMPLES["stackloss"])
+    dev = report["data"]["dev"]
+    assert report["objective"] == pytest.approx(train(config, tmp_path / "other")["objective"])
+    assert dev["metrics"]["loss"] == pytest.approx(report["objective"] / dev["rows"])
+    assert json.loads(opdock("predict", model, SAMPLES["stackloss"], "--json").stdout)["metrics"] == dev["metrics"]
+
+
 @pytest.mark.parametrize("name", ["conll2000", "wdbc"])
 def test_both_optimisers_minimise_one_objective(name, tmp_path, model):
     exact = train(edited(name, tmp_path, optimiser={"method": "lbfgs"}), model)

@@ -59,8 +59,8 @@ Verdict on_each_sample(const std::vector<Sample>& samples, std::string_view reme
     report(kDoing, "running on " + sample.name);
     std::string found;
     const std::string error = testing::error_of([&] { found = find(sample); });
-    if (!error.empty() || !found.empty())
-      return {Status::failed, fmt::format("with {}: {}{}; {}", sample.name, error, found, remedy)};
+    if (!error.empty()) return {Status::failed, fmt::format("with {}: {}", sample.name, error)};
+    if (!found.empty()) return {Status::failed, fmt::format("with {}: {}; {}", sample.name, found, remedy)};
   }
   return {};
 }

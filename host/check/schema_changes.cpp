@@ -93,7 +93,8 @@ class Comparison {
                });
       };
       if (std::ranges::any_of(old.kernels, is_lost))
-        changes_.breaking.push_back(fmt::format("{} has lost {} kernels", old.name, device.name()));
+        changes_.breaking.push_back(fmt::format("{} has lost {} kernels{}", old.name, device.name(),
+                                                device == kCuda ? ", as a build without nvcc does" : ""));
     }
   }
 

@@ -14,6 +14,10 @@ void list(const HostOptions& options, bool json) {
     fmt::print("{} {}  ({})  {}\n", found.plugin->name, found.plugin->version.text(),
                fmt::join(devices_of(*found.plugin), ", "), on_one_line(found.file));
     fmt::print("    {}\n", fmt::join(names_of(found.plugin->ops), ", "));
+    const PluginFile& first = *std::ranges::find_if(files, [&](const PluginFile& other) {
+      return other.plugin && other.plugin->name == found.plugin->name && other.plugin->version == found.plugin->version;
+    });
+    if (&first != &found) fmt::print("    hidden by {}, which has the same version\n", on_one_line(first.file));
   }
   for (const PluginFile& found : files) {
     if (!found.skipped.empty())

@@ -184,7 +184,7 @@ class CommandLine {
 
   void add_check() {
     CLI::App& command = add_command("check", "Test a plugin from its own tables",
-                                    "opdock check out/my_loss.so --against released/my_loss.so",
+                                    "opdock check build/my_loss.so --against released/my_loss.so",
                                     [this] { passed_ = check_plugin(host_, name_, against_, json_); });
     command.add_option("plugin", name_, "The plugin's file")->type_name("FILE")->required();
     command.add_option("--against", against_, "An earlier version: say whether this one may replace it")
@@ -219,7 +219,9 @@ class CommandLine {
             "--data", [this](const auto& given) { take_splits(given); },
             "It learns from train, stops early by dev, and scores every split; may be repeated")
         ->type_name("SPLIT=FILE")
-        ->check(why_no_named_file)
+        ->check([](const std::string& text) {
+          return why_no_named_file(text).empty() ? "" : "expected SPLIT=FILE, such as train=a.csv, but got " + text;
+        })
         ->required();
     command.add_option("--output", model_.output, "The .safetensors file to write")->type_name("MODEL")->required();
     command.add_option("--seed", model_.seed, "In place of the optimiser's own");

@@ -29,6 +29,14 @@ void require_good_name(const std::string& name) {
   }
 }
 
+void warn_of_namesakes(const std::string& name) {
+  for (const PluginFile& found : Host().plugin_files()) {
+    if (!found.plugin || (found.plugin->name != name && index_of(found.plugin->ops, name) < 0)) continue;
+    fmt::print(stderr, "warning: {} has the name {} too; unless yours is to replace it, choose another\n",
+               on_one_line(found.file), name);
+  }
+}
+
 }  // namespace
 
 void new_plugin(const std::string& name) {
@@ -48,9 +56,10 @@ void new_plugin(const std::string& name) {
     throw;
   }
   fmt::print(
-      "Wrote {0}/. Next:\n  cmake -S {0} -B out -DCMAKE_PREFIX_PATH=WHERE_OPDOCK_IS_INSTALLED\n  cmake --build out\n  "
-      "opdock check out/{0}.so\n",
+      "Wrote {0}/. Next:\n  cmake -S {0} -B {0}/build -DCMAKE_PREFIX_PATH=WHERE_OPDOCK_IS_INSTALLED\n"
+      "  cmake --build {0}/build\n  opdock check {0}/build/{0}.so\n",
       name);
+  warn_of_namesakes(name);
 }
 
 }  // namespace opdock::cli

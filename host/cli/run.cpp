@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cli/loaded_run.h"
+#include "formats/whole_file.h"
 
 namespace opdock::cli {
 namespace {
@@ -39,9 +40,16 @@ void print_tensor(const std::string& name, const Tensor& tensor) {
   if (rows > kShownRows) fmt::print(" {:>12}\n", "...");
 }
 
+std::vector<std::filesystem::path> files_read(const RunArguments& arguments) {
+  std::vector<std::filesystem::path> files = {arguments.pipeline, arguments.inputs};
+  for (const std::string& named : arguments.named_inputs) files.emplace_back(named.substr(named.find('=') + 1));
+  return files;
+}
+
 }  // namespace
 
 void run(const HostOptions& options, const RunArguments& arguments) {
+  if (!arguments.output.empty()) require_writable(arguments.output, files_read(arguments));
   LoadedRun loaded(options, arguments);
   const Tensors& outputs = loaded.run();
   if (!arguments.output.empty()) return write_tensors(arguments.output, outputs);

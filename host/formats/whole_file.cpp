@@ -34,6 +34,7 @@ void replace(const fs::path& target, const fs::file_status& earlier, const std::
 }  // namespace
 
 void require_writable(const fs::path& path, const std::vector<fs::path>& sources) {
+  if (path == "-") fail("- would name a file here; write /dev/stdout, or ./- for that file");
   std::error_code missing;
   for (const fs::path& source : sources) {
     if (fs::equivalent(path, source, missing))

@@ -78,10 +78,14 @@ Tensor Feeds::as_declared(const std::string& input, const Tensor& tensor) const 
   return (wants_column ? tensor.reshaped({tensor.size(), 1}) : tensor).as(declared.dtype);
 }
 
+void Feeds::feed_label(Examples& examples, const std::vector<double>& values) const {
+  examples.inputs[label_input_] = as_declared(label_input_, Tensor::of({examples.rows}, values));
+}
+
 Examples Feeds::learn(const Table& table) {
   Examples examples = outline_of(table);
-  const Gold& gold = examples.gold.emplace(label_.learn(table));
-  examples.inputs[label_input_] = as_declared(label_input_, Tensor::of({table.rows()}, gold.values));
+  examples.gold = label_.learn(table);
+  feed_label(examples, examples.gold->values);
   std::vector<ColumnUse> taken = columns();
   taken.push_back({label_.column()});
   for (const auto& [input, features] : features_)

@@ -49,7 +49,9 @@ std::vector<double> Table::numbers(int column) const {
       std::ranges::replace(with_point, ',', '.');
       value = number_in(with_point);
     }
-    if (!value) refuse(row, "{} is {}, which is no number", in_quotes(names[column]), in_quotes(text));
+    if (!value)
+      refuse(row, R"({} is {}, which is no number; a config can name it as "missing", or its column in "categories")",
+             in_quotes(names[column]), in_quotes(text));
     if (row_with[0] && row_with[1]) {
       refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands",
              in_quotes(names[column]), places[*row_with[0]], places[*row_with[1]]);

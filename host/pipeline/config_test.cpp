@@ -32,7 +32,8 @@ TEST(Config, AnErrorGivesTheFileThePlaceAndTheCause) {
       {R"("attrs")", R"("version": "1.", "attrs")",
        R"(p.json: nodes[0].version: "1." is no version; write one as "1", "1.2" or "1.2.3")"},
       {"huber_loss", "huber",
-       R"(p.json: nodes[0]: no plugin on the search path offers the op "huber"; did you mean "huber_loss"?)"},
+       R"(p.json: nodes[0]: no plugin on the search path offers the op "huber"; did you mean "huber_loss"?)"
+       "\n  a plugin of your own needs --plugins or OPDOCK_PLUGIN_PATH"},
       {"delta", "detla", node + R"(it has no attribute "detla"; did you mean "delta"?)"},
       {R"("delta": 2)", R"("delta": 0)", node + "delta is 0; it must be above 0"},
       {R"("delta": 2)", R"("delta": "2")", node + R"(delta is "2"; it must be of type double)"},

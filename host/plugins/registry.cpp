@@ -198,8 +198,10 @@ Op Registry::require(const SearchPath& places, std::string_view op, const Versio
   });
   if (std::optional<Op> found = find(places, op, range)) return *found;
   if (versions.empty())
-    fail("no plugin on the search path offers the op {}{}{}", in_quotes(op), suggestion(op, {ops.begin(), ops.end()}),
-         skipped);
+    fail(
+        "no plugin on the search path offers the op {}{}{}\n  a plugin of your own needs --plugins or "
+        "OPDOCK_PLUGIN_PATH",
+        in_quotes(op), suggestion(op, {ops.begin(), ops.end()}), skipped);
   fail("no version of {} matches \"{}\"; found {}{}", op, range.text(), listed(texts_of(versions, &Version::text)),
        skipped);
 }

@@ -6,6 +6,21 @@
 #include "train/elements.h"
 
 namespace opdock {
+namespace {
+
+double batch_loss(const Model& model, Session& session, const Examples& batch) {
+  session.set_inputs(model.inputs_for(batch));
+  const std::vector<double> losses = session.run().at(model.recipe.loss()).to_doubles();
+  return std::accumulate(losses.begin(), losses.end(), 0.0);
+}
+
+}  // namespace
+
+double total_loss(const Model& model, Session& session, const Examples& examples) {
+  double sum = 0;
+  examples.for_each_batch([&](const Examples& batch) { sum += batch_loss(model, session, batch); });
+  return sum;
+}
 
 Objective::Objective(const Model& model)
     : model_(model),
@@ -16,13 +31,7 @@ Objective::Objective(const Model& model)
                          gradients_.emplace_back(Tensor::filled(parameter.value.type(), 0)));
 }
 
-double Objective::loss(Session& session, const Examples& batch) const {
-  session.set_inputs(model_.inputs_for(batch));
-  const std::vector<double> losses = session.run().at(model_.recipe.loss()).to_doubles();
-  return std::accumulate(losses.begin(), losses.end(), 0.0);
-}
-
-double Objective::add_gradients(const Examples& batch) { return loss(backward_, batch); }
+double Objective::add_gradients(const Examples& batch) { return batch_loss(model_, backward_, batch); }
 
 double Objective::penalty() const {
   double sum = 0;
@@ -34,17 +43,13 @@ double Objective::penalty() const {
   return sum;
 }
 
-double Objective::value(const Examples& examples) {
-  double sum = penalty();
-  examples.for_each_batch([&](const Examples& batch) { sum += loss(forward_, batch); });
-  return sum;
-}
+double Objective::value(const Examples& examples) { return penalty() + total_loss(model_, forward_, examples); }
 
 void Objective::require_additive(const Examples& batch) {
   std::vector<int64_t> doubled;
   for (const int64_t unit : batch.all_units()) doubled.insert(doubled.end(), 2, unit);
-  const double once = loss(forward_, batch);
-  const double twice = loss(forward_, batch.batch(doubled));
+  const double once = batch_loss(model_, forward_, batch);
+  const double twice = batch_loss(model_, forward_, batch.batch(doubled));
   if (std::abs(twice - 2 * once) > 0.01 * std::abs(once)) {
     fail(R"({}: loss: it is {:.6g} for some examples, and {:.6g} for those twice; training needs a sum, and no mean)",
          model_.recipe.source().string(), once, twice);

@@ -5,6 +5,9 @@
 
 namespace opdock {
 
+/// The loss of all the examples, without any penalty, from a session that gives it.
+double total_loss(const Model& model, Session& session, const Examples& examples);
+
 class Objective {
  public:
   /// The model must outlive it. Later changes to the elements of its parameters count.
@@ -22,8 +25,6 @@ class Objective {
   void require_additive(const Examples& batch);
 
  private:
-  double loss(Session& session, const Examples& batch) const;
-
   const Model& model_;
   Session forward_;
   Session backward_;

@@ -50,7 +50,7 @@ std::string json_of(const Report& report) {
 }
 
 std::string text_of(const std::string& title, const Score& score, bool by_type) {
-  std::string text = fmt::format("{}: {} rows", on_one_line(title), score.rows);
+  std::string text = fmt::format("{}: {} row{}", on_one_line(title), score.rows, score.rows == 1 ? "" : "s");
   if (score.sequences > 0) text += fmt::format(" in {} sequence{}", score.sequences, score.sequences == 1 ? "" : "s");
   for (const auto& [name, value] : score.metrics) text += fmt::format(", {} {:.6g}", name, value);
   const auto counted = [](const auto& count) { return fmt::format("{}: {}", in_words(count.first), count.second); };

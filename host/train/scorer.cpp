@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/text.h"
+#include "train/objective.h"
 #include "train/ranking.h"
 
 namespace opdock {
@@ -31,12 +32,14 @@ SpanScore score_spans(const Examples& examples, const Predictions& predictions) 
 
 }  // namespace
 
-Scorer::Scorer(const Model& model) : label_kind_(model.feeds.label().kind()) {
+Scorer::Scorer(const Model& model) : model_(model) {
   within(model.recipe.source().string(), [&] {
     const JsonPlace list = model.recipe.settings()["metrics"];
     for (const JsonPlace& place : list.items(kMostMetrics)) metrics_.push_back(read_metric(place, model));
     if (metrics_.empty()) list.expected("at least one metric");
   });
+  if (std::ranges::count(metrics_, Kind::loss, &Metric::kind) > 0)
+    loss_pipeline_ = model.recipe.pipeline_for({model.recipe.loss()});
 }
 
 Scorer::Metric Scorer::read_metric(const JsonPlace& place, const Model& model) {
@@ -48,7 +51,7 @@ Scorer::Metric Scorer::read_metric(const JsonPlace& place, const Model& model) {
     metric.cutoff = static_cast<int64_t>(cutoff);
   } else {
     metric.kind = static_cast<Kind>(
-        place.choice({"accuracy", "log_loss", "rmse", "mae", "map", "ndcg", "precision", "recall", "f1"}));
+        place.choice({"accuracy", "log_loss", "rmse", "mae", "loss", "map", "ndcg", "precision", "recall", "f1"}));
   }
   const Label::Kind label = model.feeds.label().kind();
   if (metric.kind >= Kind::precision) {
@@ -62,7 +65,7 @@ Scorer::Metric Scorer::read_metric(const JsonPlace& place, const Model& model) {
 bool Scorer::needs_probabilities() const { return std::ranges::count(metrics_, Kind::log_loss, &Metric::kind) > 0; }
 
 double Scorer::measure(const Metric& metric, const Examples& examples, const Predictions& predictions,
-                       const Score& score) {
+                       const Score& score) const {
   const std::span<const double> gold = examples.gold->values;
   const std::span<const double> made = predictions.values;
   const auto over_rows = [&](const auto& term) { return mean_of(examples.rows, term); };
@@ -82,6 +85,12 @@ double Scorer::measure(const Metric& metric, const Examples& examples, const Pre
           [&](int64_t row) { return -std::log(std::max(predictions.gold_probabilities[row], kLeastProbability)); });
     case Kind::rmse: return std::sqrt(over_rows([&](int64_t row) { return std::pow(made[row] - gold[row], 2); }));
     case Kind::mae: return over_rows([&](int64_t row) { return std::abs(made[row] - gold[row]); });
+    case Kind::loss: {
+      Examples labelled = examples;
+      model_.feeds.feed_label(labelled, examples.gold->values);
+      Session session(*loss_pipeline_);
+      return total_loss(model_, session, labelled) / static_cast<double>(examples.units());
+    }
     case Kind::map: return over_queries(average_precision);
     case Kind::ndcg: return over_queries([&](const std::vector<double>& order) { return ndcg(order, metric.cutoff); });
     case Kind::precision: return score.spans->overall.precision();
@@ -94,7 +103,7 @@ double Scorer::measure(const Metric& metric, const Examples& examples, const Pre
 Score Scorer::score(const Examples& examples, const Predictions& predictions) const {
   Score score{examples.rows, examples.offsets.empty() ? 0 : examples.units(), examples.counts};
   if (!examples.gold) return score;
-  if (label_kind_ == Label::Kind::spans) score.spans = score_spans(examples, predictions);
+  if (model_.feeds.label().kind() == Label::Kind::spans) score.spans = score_spans(examples, predictions);
   for (const Metric& metric : metrics_)
     score.metrics.emplace_back(metric.name, measure(metric, examples, predictions, score));
   return score;
@@ -102,7 +111,7 @@ Score Scorer::score(const Examples& examples, const Predictions& predictions) co
 
 double Scorer::merit(const Score& score) const {
   const Kind kind = metrics_[0].kind;
-  return (kind == Kind::log_loss || kind == Kind::rmse || kind == Kind::mae ? -1 : 1) * score.metrics[0].second;
+  return (kind >= Kind::log_loss && kind <= Kind::loss ? -1 : 1) * score.metrics[0].second;
 }
 
 }  // namespace opdock

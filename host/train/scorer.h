@@ -16,6 +16,7 @@ struct Score {
 
 class Scorer {
  public:
+  /// The model must outlive it.
   explicit Scorer(const Model& model);
 
   bool needs_probabilities() const;
@@ -24,7 +25,7 @@ class Scorer {
   double merit(const Score& score) const;
 
  private:
-  enum class Kind { accuracy, log_loss, rmse, mae, map, ndcg, precision, recall, f1 };
+  enum class Kind { accuracy, log_loss, rmse, mae, loss, map, ndcg, precision, recall, f1 };
   struct Metric {
     std::string name;
     Kind kind;
@@ -32,11 +33,12 @@ class Scorer {
   };
 
   static Metric read_metric(const JsonPlace& place, const Model& model);
-  static double measure(const Metric& metric, const Examples& examples, const Predictions& predictions,
-                        const Score& score);
+  double measure(const Metric& metric, const Examples& examples, const Predictions& predictions,
+                 const Score& score) const;
 
-  Label::Kind label_kind_;
+  const Model& model_;
   std::vector<Metric> metrics_;
+  std::optional<Pipeline> loss_pipeline_;
 };
 
 }  // namespace opdock

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import subprocess
 from pathlib import Path
 
@@ -227,3 +229,12 @@ def test_bad_data_on_a_gpu_gives_nan_and_a_later_error():
         with pytest.raises(opdock.Error, match=r"Label\[1\] is 5"):
             later()
     ot.check_errors()
+
+
+def test_a_module_that_holds_an_op_can_be_saved_and_copied():
+    module = torch.nn.Module()
+    module.loss = opdock.torch.ops.huber_loss
+    for twin in (pickle.loads(pickle.dumps(module)), copy.deepcopy(module)):
+        assert twin.loss(torch.zeros(1), torch.ones(1)).item() == 0.5
+    with pytest.raises(TypeError, match="default_host"):
+        pickle.dumps(opdock.torch.op("huber_loss", host=opdock.Host()))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 # The letters that begin a span, go on with it, end it, and are a whole span.
-_SCHEMES = {"BIO": "BI", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
+_SCHEMES = {"BIO": "BI", "IOB2": "BI", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _OUTSIDE = "O"
 
 
@@ -21,7 +21,8 @@ def tag_constraints(tags: Sequence[str], scheme: str = "BIO") -> Tensor:
     for tag in tags:
         if tag.upper() != _OUTSIDE and (not tag or tag[0].upper() not in letters or tag[1:2] not in ("", "-", "_")):
             raise ValueError(
-                f"the tag {tag!r} is not of the scheme {scheme}: it must be O, or start with one of {letters}"
+                f"the tag {tag!r} is not of the scheme {scheme}: it must be O, or start with {' or '.join(letters)}; "
+                "pass O for a padding tag"
             )
     parts = [(tag[0].upper(), tag[2:]) for tag in tags]
 

@@ -15,6 +15,10 @@ class Function:
     __name__: str
     version: str
 
+    def __init__(self, host: opdock.Host, versions: str | None) -> None:
+        self._host = host
+        self._versions = versions
+
     def _switch_to(self, op: _native.Op) -> None:
         self._current = custom_op_for(op)
         self._current.schema.document(self)
@@ -32,14 +36,24 @@ class Function:
         current = self._current
         return current.overload, current.arguments(*inputs, **named)[0]
 
+    def __deepcopy__(self, _memo: object) -> "Function":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._host is not opdock.default_host:
+            raise TypeError(f"cannot pickle {self!r}, because it is not of opdock.default_host")
+        return op, (self.__name__, self._versions or self.version.partition(".")[0])
+
     def __repr__(self) -> str:
         return f"<opdock.torch op {self.__name__} {self.version}>"
 
 
 def op(name: str, version: str | None = None, host: opdock.Host = opdock.default_host) -> Function:
     """`version` is such as "1", "1.2" or "1.2.3". Without it, the function stays within the newest major version."""
-    return host._follow(Function(), name, version)
+    return host._follow(Function(host, version), name, version)
 
+
+op.__module__ = "opdock.torch"  # A saved model names it so.
 
 ops = opdock.default_host._namespace(op)
 """Each op of `opdock.default_host`, such as `ops.huber_loss`."""

@@ -78,7 +78,7 @@ class Drawing {
   }
 
   Tensor below(const Shape& shape, int64_t end) {
-    const Tensor tensor = testing::random_integers(shape, number(0, 255), 0, INT32_MAX);
+    Tensor tensor = testing::random_integers(shape, number(0, 255), 0, INT32_MAX);
     for (int64_t& element : tensor.elements<int64_t>()) element %= end;
     return tensor;
   }
