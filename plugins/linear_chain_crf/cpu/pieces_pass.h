@@ -23,15 +23,23 @@ struct Cut {
 template <class T>
 class PiecesPass {
  public:
-  /// Says whether the chain stands. If not, neither its scores nor the counts have changed.
+  static bool may_cut(int tags, int64_t steps, int64_t overlap = kUsualOverlap) {
+    return steps >= 2 * kL * overlap && tags <= kMostTagsInLanes;
+  }
+
+  /// Says whether the chain stands. If not, neither its scores nor `sums` have changed.
+  /// `sums` is Transition's gradient, with padded rows, or null. See MoveCounts for `unit`.
   /// `is_worthwhile(longest)` says whether lanes that run for so many steps are faster than the uncut chain.
-  template <class Worthwhile>
-  static bool run(const ScaledModel<T>& model, Chain<T>& chain, MoveCounts counts, Arena arena, int64_t arena_bytes,
-                  const Worthwhile& is_worthwhile) {
+  /// `follow(first, end, marginals, sums)` is told of the steps in order, while their rows are in cache, and from 0
+  /// again if the chain is cut anew. It may change their marginals and Transition's gradient, either of which may be
+  /// null. If it returns false, the chain falls.
+  template <class Worthwhile, class Follow>
+  static bool run(const ScaledModel<T>& model, Chain<T>& chain, double* sums, double unit, Arena arena,
+                  int64_t arena_bytes, const Worthwhile& is_worthwhile, const Follow& follow) {
     for (const int64_t overlap : {kUsualOverlap, 8 * kUsualOverlap}) {
       const Cut cut = cut_for(model, chain.steps, overlap, arena_bytes);
       if (cut.pieces == 0 || !is_worthwhile(ceil_div(cut.pieces, kL) * cut.length())) return false;
-      const Outcome outcome = PiecesPass(model, chain, cut, counts, arena).sweep();
+      const Outcome outcome = PiecesPass(model, chain, cut, sums, unit, arena).sweep(follow);
       if (outcome != Outcome::remembers) return chain.stands = outcome == Outcome::stands;
     }
     return false;
@@ -48,18 +56,18 @@ class PiecesPass {
 
   struct Scratch {
     Scratch(const ScaledModel<T>& model, int64_t steps, Arena& arena)
-        : counts(arena.take<double>(model.tags, model.padded_tags)),
+        : sums(arena.take<double>(kFirstMoveRow + model.tags, model.padded_tags)),
           lane_sums(arena.take<T>(LanesCounter<T>::elements(model.tags))),
           marginals(arena.take<T>(steps, model.tags)) {}
 
-    double* counts;
+    double* sums;  // This chain's part of Transition's gradient, until it is known to stand.
     T* lane_sums;
     T* marginals;  // Used if the chain's would overwrite its scores.
   };
 
   // No pieces, if the chain is too short to fill the lanes from the memory that it has.
   static Cut cut_for(const ScaledModel<T>& model, int64_t steps, int64_t overlap, int64_t arena_bytes) {
-    if (steps < 2 * kL * overlap || model.tags > kMostTagsInLanes) return {};
+    if (!may_cut(model.tags, steps, overlap)) return {};
     const auto bytes_for = [&](int64_t length) {
       Arena arena;
       const Scratch own(model, steps, arena);
@@ -75,24 +83,30 @@ class PiecesPass {
     }
   }
 
-  PiecesPass(const ScaledModel<T>& model, Chain<T>& chain, Cut cut, MoveCounts counts, Arena arena)
+  PiecesPass(const ScaledModel<T>& model, Chain<T>& chain, Cut cut, double* sums, double unit, Arena arena)
       : model_(model),
         chain_(chain),
         cut_(cut),
-        counts_(counts),
+        sums_(sums),
         scratch_(model, chain.steps, arena),
         lanes_arena_(arena),
         marginals_(chain.marginals == chain.scores ? scratch_.marginals : chain.marginals),
-        counter_(model, {counts.sums ? scratch_.counts : nullptr, counts.unit}, scratch_.lane_sums) {}
+        counter_(model, {sums ? scratch_.sums + kFirstMoveRow * model.padded_tags : nullptr, unit},
+                 scratch_.lane_sums) {}
 
-  HWY_NOINLINE Outcome sweep() {
-    const int64_t count_size = int64_t{model_.tags} * model_.padded_tags;
-    std::fill_n(scratch_.counts, count_size, 0.0);
-    for (int64_t first = 0; first < cut_.pieces; first += kL) {
-      if (const Outcome outcome = sweep_group(first); outcome != Outcome::stands) return outcome;
+  template <class Follow>
+  HWY_NOINLINE Outcome sweep(const Follow& follow) {
+    const int64_t sums_size = int64_t{kFirstMoveRow + model_.tags} * model_.padded_tags;
+    std::fill_n(scratch_.sums, sums_size, 0.0);
+    for (int64_t first_piece = 0, first = 0; first_piece < cut_.pieces; first_piece += kL) {
+      if (const Outcome outcome = sweep_group(first_piece); outcome != Outcome::stands) return outcome;
+      const int64_t end = first_piece + kL < cut_.pieces ? (first_piece + kL) * cut_.own + cut_.overlap : chain_.steps;
+      if (!follow(first, end, marginals_ ? marginals_ + first * model_.tags : nullptr, sums_ ? scratch_.sums : nullptr))
+        return Outcome::falls;
+      first = end;
     }
     counter_.flush();
-    for (int64_t at = 0; counts_.sums && at < count_size; ++at) counts_.sums[at] += scratch_.counts[at];
+    for (int64_t at = 0; sums_ && at < sums_size; ++at) sums_[at] += scratch_.sums[at];
     if (marginals_ != chain_.marginals) std::copy_n(marginals_, chain_.steps * model_.tags, chain_.marginals);
     chain_.log_partition = log_partition_;
     return Outcome::stands;
@@ -176,7 +190,7 @@ class PiecesPass {
   const ScaledModel<T>& model_;
   Chain<T>& chain_;
   Cut cut_;
-  MoveCounts counts_;
+  double* sums_;
   Scratch scratch_;
   Arena lanes_arena_;
   T* marginals_;

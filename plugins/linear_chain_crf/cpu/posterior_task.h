@@ -83,9 +83,6 @@ class PosteriorTask {
     }
     const std::span<Member> all(members, group.sequences.size());
 
-    for (Member& member : all) {
-      if (layout_.labels && !member.sequence->partial) member.gold = gold_score(request_, *member.sequence);
-    }
     if (layout_.may_be_unknown) solve(all, Paths::labelled, group.arrangement, arena);
     solve(all, Paths::all, group.arrangement, arena);
     for (const Member& member : all) deliver(member);
@@ -104,8 +101,13 @@ class PosteriorTask {
     double gold = 0;  // The score of the labelled path, or log Z of the labelled paths.
     double log_partition = 0;
     T* marginals = nullptr;
+    bool is_settled = false;
 
     bool is_forbidden() const { return gold == -kInfinity<double>; }
+    void take(const Chain<T>& solved, Paths paths) {
+      (paths == Paths::all ? log_partition : gold) = solved.log_partition;
+      if (paths == Paths::all) marginals = solved.marginals;
+    }
   };
 
   struct ExactSteps {
@@ -117,6 +119,8 @@ class PosteriorTask {
       chain.marginals[step * tags + tag] = static_cast<T>(chain.weight * marginal);
     }
   };
+
+  bool is_fully_labelled(const Member& member) const { return layout_.labels && !member.sequence->partial; }
 
   Chain<T> chain_of(const Member& member, Paths paths) const {
     const Sequence& sequence = *member.sequence;
@@ -142,8 +146,15 @@ class PosteriorTask {
     Chain<T> chains[kMostGroupSize];
     Member* owners[kMostGroupSize];
     size_t count = 0;
+    // The longest come first, and are cut into pieces for as long as that works.
+    bool cutting = arrangement == Arrangement::tag_per_lane && call_.model.peaks.usable;
     for (Member& member : members) {
       if (paths == Paths::labelled ? !member.sequence->partial : member.is_forbidden()) continue;
+      cutting =
+          cutting && PiecesPass<T>::may_cut(tags_, member.sequence->steps) && solve_in_pieces(member, paths, arena);
+      if (cutting) continue;
+      if (is_fully_labelled(member)) member.gold = gold_score(request_, Stretch::all_of(*member.sequence));
+      if (member.is_forbidden()) continue;
       owners[count] = &member;
       chains[count++] = chain_of(member, paths);
     }
@@ -151,28 +162,40 @@ class PosteriorTask {
       arrangement == Arrangement::sequence_per_lane
           ? LanesPass<T>(call_.model, {chains, count}, arena)
                 .run(lanes_counter_, coming_scores(request_.emission, tags_, next_))
-          : solve_few({chains, count}, arena);
+          : RowsPass<T>(call_.model, {chains, count}, arena).run(counts_);
     }
     for (size_t index = 0; index < count; ++index) {
       Member& member = *owners[index];
       Chain<T>& chain = chains[index];
       if (!chain.stands) solve_exactly(chain = chain_of(member, paths), arena);
-      (paths == Paths::all ? member.log_partition : member.gold) = chain.log_partition;
-      if (paths == Paths::all) member.marginals = chain.marginals;
+      member.take(chain, paths);
     }
   }
 
-  // The longest come first, and are cut into pieces for as long as that works.
-  void solve_few(std::span<Chain<T>> chains, Arena arena) const {
-    for (; !chains.empty(); chains = chains.subspan(1)) {
-      const int64_t steps = chains[0].steps;
-      Arena uncut;
-      const typename RowsPass<T>::Scratch scratch(tags_, steps, uncut);
-      if (!PiecesPass<T>::run(call_.model, chains[0], counts_, arena, static_cast<int64_t>(uncut.used()),
-                              [&](int64_t longest) { return call_.method.prefers_lanes(longest, steps); })) {
-        return RowsPass<T>(call_.model, chains, arena).run(counts_);
-      }
-    }
+  // The labelled path is followed as the pieces are done, which saves a long sequence two trips through memory.
+  HWY_NOINLINE bool solve_in_pieces(Member& member, Paths paths, Arena arena) const {
+    const Sequence& sequence = *member.sequence;
+    double gold = 0;
+    int64_t next_row = 0;
+    const auto follow = [&](int64_t first, int64_t end, T* marginals, double* sums) {
+      if (!is_fully_labelled(member)) return true;
+      const Stretch stretch = Stretch::from(first == 0 ? sequence.begin : next_row, end - first, layout_, sequence);
+      next_row = stretch.rows.end;
+      gold = (first == 0 ? 0 : gold) + gold_score(request_, stretch);
+      if (marginals) settle(member, stretch, marginals, sums);
+      return gold != -kInfinity<double>;
+    };
+    const auto is_worthwhile = [&](int64_t longest) { return call_.method.prefers_lanes(longest, sequence.steps); };
+    Arena uncut;
+    const typename RowsPass<T>::Scratch scratch(tags_, sequence.steps, uncut);
+    Chain<T> chain = chain_of(member, paths);
+    if (!PiecesPass<T>::run(call_.model, chain, sums_, call_.weight_unit, arena, static_cast<int64_t>(uncut.used()),
+                            is_worthwhile, follow))
+      return false;
+    member.take(chain, paths);
+    member.is_settled = is_fully_labelled(member);
+    if (member.is_settled) member.gold = gold;
+    return true;
   }
 
   // Either pass's scratch holds two arrays of T for each step, so it has room for one of doubles.
@@ -182,24 +205,25 @@ class PosteriorTask {
         log_work_, counts_.sums, stride_);
   }
 
-  void add_ends(const Member& member) const {
-    const T* const last = member.marginals + (member.sequence->steps - 1) * tags_;
-    for (int at = 0; at < tags_; at += kLanes<T>) {
-      add_lanes_to<T>(load_up_to(member.marginals + at, member.sequence->steps * tags_ - at, T{0}),
-                      sums_ + kStartRow * stride_ + at);
-      add_lanes_to<T>(load_up_to(last + at, tags_ - at, T{0}), sums_ + kEndRow * stride_ + at);
-    }
+  // Counts the start and the end from the stretch's marginals, and takes the labelled path from both gradients.
+  void settle(const Member& member, const Stretch& stretch, T* marginals, double* sums) const {
+    const int64_t size = stretch.rows.steps * tags_;
+    const auto count = [&](int64_t first, int64_t sums_row) {
+      for (int at = 0; at < tags_; at += kLanes<T>)
+        add_lanes_to<T>(load_up_to(marginals + first + at, size - first - at, T{0}), sums + sums_row * stride_ + at);
+    };
+    if (sums && stretch.from_row == kStartRow) count(0, kStartRow);
+    if (sums && stretch.is_last) count(size - tags_, kEndRow);
+    if (is_fully_labelled(member)) subtract_gold(layout_, stretch, member.weight, marginals, sums, stride_);
   }
 
   void deliver(const Member& member) const {
     const Sequence& sequence = *member.sequence;
     call_.totals[sequence.index] = layout_.labels ? loss_from(member.log_partition, member.gold) : member.log_partition;
-    if (member.marginals) {
+    if (member.marginals && !member.is_settled) {
       for (int64_t at = 0; sequence.partial && at < sequence.steps * tags_; ++at)
         member.marginals[at] += member.labelled_staging[at];
-      if (sums_) add_ends(member);
-      if (layout_.labels && !sequence.partial)
-        subtract_gold(layout_, sequence, member.weight, member.marginals, sums_, stride_);
+      settle(member, Stretch::all_of(sequence), member.marginals, sums_);
     }
     if (request_.per_step) write_rows(sequence, member.marginals);
   }

@@ -163,6 +163,39 @@ TEST(Crf, ChainsThatForgetSlowlyMatchTheLogDomain) {
   }
 }
 
+template <class T>
+Tensor with_a_row_before_each(const Tensor& rows, double filler) {
+  TensorType type = rows.type();
+  const int64_t count = type.shape[0];
+  const int64_t width = rows.size() / count;
+  type.shape[0] *= 2;
+  const Tensor spaced = Tensor::filled(type, filler);
+  for (int64_t row = 0; row < count; ++row)
+    std::copy_n(&rows.elements<T>()[row * width], width, &spaced.elements<T>()[(2 * row + 1) * width]);
+  return spaced;
+}
+
+// On a CPU the labelled path is followed a group of pieces at a time.
+TEST(Crf, LongSequencesWithHolesOrALateForbiddenLabelMatchTheLogDomain) {
+  constexpr int64_t kSteps = 13'001;
+  for (const bool forbidden : {false, true}) {
+    Tensors batch = floats_as(floats_as(packed_batch({kSteps, 1500, 4}, 3), DType::float32), DType::float64);
+    const int64_t last_label = batch["Label"].elements<int64_t>()[kSteps - 1];
+    if (forbidden) batch["Emission"].elements<double>()[(kSteps - 1) * 3 + last_label] = -INFINITY;
+    Tensors want = by_logarithms(batch);
+    want["Emission@GRAD"] = with_a_row_before_each<double>(want["Emission@GRAD"], 0);
+    batch["Emission"] = with_a_row_before_each<double>(batch["Emission"], NAN);
+    batch["Label"] = with_a_row_before_each<int64_t>(batch["Label"], -100);
+    for (int64_t& offset : batch["Offsets"].elements<int64_t>()) offset *= 2;
+    for (const CallOptions& target : every_target(crf())) {
+      if (!target.device.is_cpu()) continue;
+      SCOPED_TRACE(text_of(target) + (forbidden ? ", forbidden" : ""));
+      EXPECT_EQ(difference(loss_and_gradients(batch, {}, target), want, 1e-9), "");
+      EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), {}, target), want, 1e-4), "");
+    }
+  }
+}
+
 // On a GPU, these share their loads of the transitions.
 TEST(Crf, ManySequencesOfManyTagsMatchTheLogDomain) {
   std::vector<int64_t> lengths(67);
