@@ -43,12 +43,15 @@ class NarrowViterbi {
       }
       back += kRow;
       HWY_UNROLL(2)
-      for (int at = 0; at < kVectors * kL; at += kL) {
-        Winner& winner = winners[at / kL] = winner_among<kBlock>(0, states, shift, moves + at);
-        for (int from = kBlock; from < lesser(tags, kVectors * kL); from += kBlock)
-          winner = better(winner, winner_among<kBlock>(from, states, shift, moves + at));
-        store_tags(winner.from, back + at);
-      }
+      for (int at = 0; at < kVectors * kL; at += kL)
+        winners[at / kL] = winner_among<kBlock>(0, states, shift, moves + at);
+      const int sources = lesser(tags, kVectors * kL);
+      int from = kBlock;
+      for (; from + 1 < sources; from += kBlock) challenge<kBlock>(winners, from, states, shift, moves);
+      // One tag past a block is common, since span schemes have O besides two or four tags for each kind.
+      if (from < sources) challenge<1>(winners, from, states, shift, moves);
+      HWY_UNROLL(2)
+      for (int at = 0; at < kVectors * kL; at += kL) store_tags(winners[at / kL].from, back + at);
     }
     const bool has_nan = !hn::AllFalse(kScores, spoilt) || (steps > 1 && model.moves_are_spoilt);
     return best_ending(decoding, states, 1, has_nan ? kNaN<double> : subtracted);
@@ -100,6 +103,13 @@ class NarrowViterbi {
       return better(winner_among<kCount / 2>(first, states, shift, moves),
                     winner_among<kCount / 2>(first + kCount / 2, states, shift, moves));
     }
+  }
+
+  template <int kCount>
+  HWY_INLINE static void challenge(Winner* winners, int first, const T* states, V shift, const T* moves) {
+    HWY_UNROLL(2)
+    for (int at = 0; at < kVectors * kL; at += kL)
+      winners[at / kL] = better(winners[at / kL], winner_among<kCount>(first, states, shift, moves + at));
   }
 
   // A broadcast from memory takes no arithmetic port.

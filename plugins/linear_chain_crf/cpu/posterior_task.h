@@ -15,9 +15,9 @@ struct PosteriorMethod {
   int tags;
   bool may_be_partial;
 
-  /// A group's tiles share each panel that is fetched. Once panels come from beyond L2, that outweighs having more
-  /// groups.
-  int rows_group_size() const { return tags > 256 ? kMostGroupSize : 2 * kTileRows; }
+  /// A group's tiles share each panel that is fetched. Once panels come from beyond L2, that outweighs keeping a
+  /// group's rows there.
+  int rows_group_size() const { return tags > 256 ? kMostGroupSize : kTileRows; }
 
   /// Rough cycles, fitted to measurements.
   bool prefers_lanes(int64_t longest, int64_t steps) const {

@@ -73,15 +73,19 @@ HWY_NOINLINE void multiply_rows(const T* const* rows, int count, const Panels<T>
                  [&](auto size) { multiply_rows_tile<T, size(), kWideVectors>(rows, matrix, tags, column, products); });
   }
   const int height = count <= kTileRows ? count : static_cast<int>(ceil_div(count, ceil_div(count, kTileRows)));
-  const int panels = static_cast<int>(ceil_div(greater(tags - column, 0), kWidth));
+  const int vectors = static_cast<int>(ceil_div(greater(tags - column, 0), kLanes<T>));
+  // A last, lone vector has too few sums to hide their latency. Where registers allow, it joins the panel before.
+  constexpr int kMostVectors = kIsa == OPDOCK_ISA_AVX512 ? 3 : 2;
+  const int panels = kMostVectors == 3 && vectors > 1 ? vectors / 2 : (vectors + 1) / 2;
   const int onward = step % 2 == 0 ? kWidth : -kWidth;
   if (onward < 0) column += (panels - 1) * kWidth;
   for (int panel = 0; panel < panels; ++panel, column += onward) {
+    const int remaining = static_cast<int>(ceil_div(tags - column, kLanes<T>));
     for (int first = 0; first < count; first += height) {
       with_size<kTileRows>(lesser(height, count - first), [&](auto size) {
-        column + kLanes<T> < tags
-            ? multiply_rows_tile<T, size(), 2>(rows + first, matrix, tags, column, products + first)
-            : multiply_rows_tile<T, size(), 1>(rows + first, matrix, tags, column, products + first);
+        with_size<kMostVectors>(remaining <= kMostVectors ? remaining : 2, [&](auto width) {
+          multiply_rows_tile<T, size(), width()>(rows + first, matrix, tags, column, products + first);
+        });
       });
     }
   }
