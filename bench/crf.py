@@ -2,8 +2,9 @@
 
 import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,10 @@ LOSS_TITLE = "Loss and both gradients, in ms"
 
 def require_agreement(name: str, ours: Timing, peer: Timing) -> None:
     np.testing.assert_allclose(ours.outputs[name].sum(dtype=np.float64), peer.outputs[name], rtol=AGREEMENT)
+
+
+def times_as_long(first: Callable[[], Timing], second: Callable[[], Timing]) -> float:
+    return statistics.median(first().milliseconds / second().milliseconds for _ in range(TURNS))
 
 
 def loss_peers(inputs: Tensors, device: str) -> dict[str, Timing | None]:
@@ -84,8 +89,7 @@ def harder_inputs(opdock: Opdock) -> Iterator[Table]:
     opdock = replace(opdock, keeps_outputs=False, seconds=0.05)
 
     def compare(name: str, inputs: Tensors, plain_name: str, plain: Tensors) -> None:
-        ratios = [opdock.crf_loss(inputs).milliseconds / opdock.crf_loss(plain).milliseconds for _ in range(TURNS)]
-        table.add(name, plain_name, statistics.median(ratios))
+        table.add(name, plain_name, times_as_long(partial(opdock.crf_loss, inputs), partial(opdock.crf_loss, plain)))
 
     for name in ("ner", "onto", "long"):
         plain = WORKLOADS[name].tensors()
@@ -103,16 +107,16 @@ def harder_inputs(opdock: Opdock) -> Iterator[Table]:
 def growth(opdock: Opdock) -> Iterator[Table]:
     columns = ["Workload", "Workspace in bytes", "Time at 10 times the tokens", "Workspace then"]
     table = Table("Growth of loss and gradients", columns)
-    opdock = replace(opdock, keeps_outputs=False)
+    opdock = replace(opdock, keeps_outputs=False, seconds=0.2)
     for each in WORKLOADS.values():
         grown = (
             replace(each, steps=10 * each.steps)
             if each.sequences == 1
             else replace(each, sequences=10 * each.sequences)
         )
-        small, large = opdock.crf_loss(each.tensors()), opdock.crf_loss(grown.tensors())
-        ratios = large.milliseconds / small.milliseconds, large.scratch_bytes / small.scratch_bytes
-        table.add(each.name, f"{small.scratch_bytes:,}", *ratios)
+        small, large = partial(opdock.crf_loss, each.tensors()), partial(opdock.crf_loss, grown.tensors())
+        workspace = small().scratch_bytes
+        table.add(each.name, f"{workspace:,}", times_as_long(large, small), large().scratch_bytes / workspace)
     yield table
 
 
@@ -122,7 +126,7 @@ def threads(opdock: Opdock) -> Iterator[Table]:
     for name in ("onto", "bulk", "wide"):
         inputs = WORKLOADS[name].tensors()
         one, *more = (
-            replace(opdock, threads=n, keeps_outputs=False).crf_loss(inputs).milliseconds for n in [1, *counts]
+            partial(replace(opdock, threads=n, keeps_outputs=False, seconds=0.2).crf_loss, inputs) for n in [1, *counts]
         )
-        table.add(name, *(one / time for time in more))
+        table.add(name, *(times_as_long(one, several) for several in more))
     yield table
