@@ -169,7 +169,7 @@ Tensor with_a_row_before_each(const Tensor& rows, double filler) {
   const int64_t count = type.shape[0];
   const int64_t width = rows.size() / count;
   type.shape[0] *= 2;
-  const Tensor spaced = Tensor::filled(type, filler);
+  Tensor spaced = Tensor::filled(type, filler);
   for (int64_t row = 0; row < count; ++row)
     std::copy_n(&rows.elements<T>()[row * width], width, &spaced.elements<T>()[(2 * row + 1) * width]);
   return spaced;
