@@ -11,10 +11,15 @@
 
 namespace opdock::cli {
 
+struct NamedFile {
+  std::string name;
+  std::string file;
+};
+
 struct RunArguments {
   std::string pipeline;
   std::string inputs;
-  std::vector<std::string> named_inputs;  ///< Each is NAME=FILE.
+  std::vector<NamedFile> named_inputs;
   std::string output;
   std::string device = "cpu";
 };

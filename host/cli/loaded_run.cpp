@@ -28,14 +28,13 @@ LoadedRun::LoadedRun(const HostOptions& options, const RunArguments& arguments)
   Tensors inputs;
   std::vector<std::string> files;
   if (!arguments.inputs.empty()) inputs = read_tensors(files.emplace_back(arguments.inputs), info->inputs);
-  for (const std::string& named : arguments.named_inputs) {
-    const std::string name = named.substr(0, named.find('='));
+  for (const auto& [name, file] : arguments.named_inputs) {
     if (index_of(info->inputs, name) < 0) {
       fmt::print(stderr, "warning: {} declares no input {}{}\n", info->source, in_quotes(name),
                  suggestion(name, names_of(info->inputs)));
       continue;
     }
-    inputs[name] = read_npy(files.emplace_back(named.substr(name.size() + 1)));
+    inputs[name] = read_npy(files.emplace_back(file));
   }
   session_.set_inputs(inputs);
   data_files_ =

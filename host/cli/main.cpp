@@ -27,6 +27,15 @@ std::string why_no_named_file(const std::string& text) {
   return sign == 0 || sign >= text.size() - 1 ? "expected NAME=FILE, but got " + text : "";
 }
 
+std::vector<NamedFile> named_files(const std::vector<std::string>& texts) {
+  std::vector<NamedFile> files;
+  for (const std::string& text : texts) {
+    const size_t sign = text.find('=');
+    files.push_back({text.substr(0, sign), text.substr(sign + 1)});
+  }
+  return files;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -91,7 +100,10 @@ class CommandLine {
   void add_input_options(CLI::App& command) {
     command.add_option("pipeline", run_.pipeline, "The pipeline's JSON file")->type_name("FILE")->required();
     command.add_option("--inputs", run_.inputs, "A safetensors or .json file of inputs")->type_name("FILE");
-    command.add_option("--input", run_.named_inputs, "One input from a .npy file; may be repeated")
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--input", [this](const auto& given) { run_.named_inputs = named_files(given); },
+            "One input from a .npy file; may be repeated")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false)
         ->check(why_no_named_file);
@@ -198,9 +210,8 @@ class CommandLine {
   }
 
   void take_splits(const std::vector<std::string>& given) {
-    for (const std::string& text : given) {
-      const std::string split = text.substr(0, text.find('='));
-      if (!model_.splits.emplace(split, text.substr(split.size() + 1)).second)
+    for (const auto& [split, file] : named_files(given)) {
+      if (!model_.splits.emplace(split, file).second)
         throw CLI::ValidationError("--data", "the split " + split + " is given twice");
     }
     if (!model_.splits.contains("train")) throw CLI::ValidationError("--data", "one of them must be train=FILE");

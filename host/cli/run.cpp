@@ -42,7 +42,7 @@ void print_tensor(const std::string& name, const Tensor& tensor) {
 
 std::vector<std::filesystem::path> files_read(const RunArguments& arguments) {
   std::vector<std::filesystem::path> files = {arguments.pipeline, arguments.inputs};
-  for (const std::string& named : arguments.named_inputs) files.emplace_back(named.substr(named.find('=') + 1));
+  for (const NamedFile& named : arguments.named_inputs) files.emplace_back(named.file);
   return files;
 }
 
