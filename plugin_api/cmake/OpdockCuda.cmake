@@ -1,7 +1,7 @@
 # CUDA, where there is an nvcc.
 
 option(OPDOCK_CUDA "Build CUDA kernels if nvcc is found" ON)
-set(OPDOCK_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "As CUDA_ARCHITECTURES: sm_80, sm_90, and PTX for later GPUs")
+include(${CMAKE_CURRENT_LIST_DIR}/OpdockArchitectures.cmake)
 
 # Sets OPDOCK_HAS_CUDA. It is a macro because a language can be enabled only at a directory's own level.
 macro(opdock_enable_cuda)
@@ -23,7 +23,13 @@ macro(opdock_enable_cuda)
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
   elseif(NOT DEFINED OPDOCK_HAS_CUDA)
     set(OPDOCK_HAS_CUDA OFF)
-    message(STATUS "opdock: there is no nvcc 12 or later, or OPDOCK_CUDA is off, so this build is for the CPU alone")
+    opdock_present_gpus(opdock_gpus)
+    if(OPDOCK_CUDA AND opdock_gpus)
+      message(WARNING "opdock: this machine has a GPU, but no nvcc 12 or later was found, so this build is for the CPU "
+        "alone. Install the CUDA toolkit or set CUDACXX, and run CMake again. -DOPDOCK_CUDA=OFF silences this.")
+    else()
+      message(STATUS "opdock: there is no nvcc 12 or later, or OPDOCK_CUDA is off, so this build is for the CPU alone")
+    endif()
   endif()
 endmacro()
 
@@ -40,8 +46,9 @@ function(opdock_cuda_objects name)
     endif()
     target_sources(${name} PRIVATE ${source})
   endforeach()
+  opdock_cuda_architectures(architectures)
   set_target_properties(${name} PROPERTIES
-    CUDA_ARCHITECTURES "${OPDOCK_CUDA_ARCHITECTURES}" CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+    CUDA_ARCHITECTURES "${architectures}" CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
   set_target_properties(${name} PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
   target_compile_options(${name} PRIVATE -Xfatbin=-compress-all)
 endfunction()
