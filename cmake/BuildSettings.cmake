@@ -11,6 +11,7 @@ if(PROJECT_IS_TOP_LEVEL)
       set(CMAKE_${language}_COMPILER_LAUNCHER ${OPDOCK_CCACHE})
     endforeach()
   endif()
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CURRENT_LIST_DIR}/keep-ptxas-report)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

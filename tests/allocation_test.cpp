@@ -22,8 +22,8 @@ namespace {
 
 TEST(Session, ARepeatedRunOfEveryConfigAllocatesNothing) {
   Host host({.threads = 2});
-  for (const auto& data : std::filesystem::directory_iterator(OPDOCK_CONFIGS "/inputs")) {
-    const Pipeline pipeline = host.load(OPDOCK_CONFIGS / data.path().filename());
+  for (const auto& data : std::filesystem::directory_iterator(configs_folder() / "inputs")) {
+    const Pipeline pipeline = host.load(configs_folder() / data.path().filename());
     const Tensors inputs = read_tensors(data, pipeline.info()->inputs);
     Session session(pipeline);
     session.set_inputs(inputs);
@@ -39,7 +39,7 @@ TEST(Session, ARepeatedRunOfEveryConfigAllocatesNothing) {
 }
 
 TEST(Session, NeitherDoesOneOnSeveralThreads) {
-  Session session(Host({.threads = 3}).load(OPDOCK_CONFIGS "/huber_loss.json"));
+  Session session(Host({.threads = 3}).load(configs_folder() / "huber_loss.json"));
   const Tensor large = Tensor::filled({DType::float32, {300'000, 1}}, 1);
   session.set_inputs({{"prediction", large}, {"target", large}});
   session.run();

@@ -17,22 +17,29 @@ namespace opdock {
 namespace {
 namespace fs = std::filesystem;
 
+// It counts every process on the GPU, so this test must have that to itself.
+int64_t bytes_in_use_on([[maybe_unused]] Device device) {
+  size_t free = 0;
+  size_t total = 0;
+#if defined(OPDOCK_TEST_CUDA_MEMORY)
+  if (!device.is_cpu()) {
+    EXPECT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);
+  }
+#endif
+  return static_cast<int64_t>(total - free);
+}
+
 struct Usage {
+  int64_t device_bytes;  // First, because asking may start threads and open files.
   int64_t descriptors = entries_in("/proc/self/fd");
   int64_t threads = entries_in("/proc/self/task");
   int64_t mappings = std::ranges::count(read_file("/proc/self/maps"), '\n');
   int64_t heap_kib = static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd) / 1024;
   int64_t resident_kib = 0;  // It includes free memory that malloc holds on to, which depends on timing.
-  int64_t device_bytes = 0;
 
-  Usage() {
+  explicit Usage(Device device) : device_bytes(bytes_in_use_on(device)) {
     std::ifstream("/proc/self/statm") >> resident_kib >> resident_kib;
     resident_kib *= sysconf(_SC_PAGESIZE) / 1024;
-#if defined(OPDOCK_TEST_CUDA_MEMORY)
-    size_t free = 0;
-    size_t total = 0;
-    if (cudaMemGetInfo(&free, &total) == cudaSuccess) device_bytes = static_cast<int64_t>(total - free);
-#endif
   }
 
   static int64_t entries_in(const char* folder) {
@@ -44,10 +51,7 @@ class Swaps : public ::testing::TestWithParam<Device> {
  protected:
   static constexpr int64_t kSize = 70'000;  // Enough to use the thread pool.
 
-  void install(int factor) {
-    folder.write("plugins/times.so",
-                 read_file(fs::path(OPDOCK_SWAPPED_PLUGINS) / ("times_" + std::to_string(factor) + ".so")));
-  }
+  void install(int factor) { folder.install("times_" + std::to_string(factor), "plugins/times.so"); }
 
   // Version 1.F.0 multiplies by F.
   static bool is_wholly_one_version(Session& session) {
@@ -65,7 +69,7 @@ class Swaps : public ::testing::TestWithParam<Device> {
 
 TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
   const Device device = GetParam();
-  if (!why_unavailable(device).empty()) GTEST_SKIP() << why_unavailable(device);
+  if (!why_unavailable(device).empty() && !std::getenv("OPDOCK_REQUIRE_GPU")) GTEST_SKIP() << why_unavailable(device);
   const char* const asked = std::getenv("OPDOCK_SWAPS");
   const int swaps = asked ? std::stoi(asked) : 40;
 
@@ -107,7 +111,7 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
     for (Session& session : sessions) session.run();
     host.unwatch();
     host.reload();
-    return Usage();
+    return Usage(device);
   };
 
   swap_under_load(10);

@@ -54,22 +54,22 @@ std::vector<Finding> check_file(const ElfFacts& facts) {
 }
 
 // Returns whether the helper got to the end.
-bool collect(const Ending& ending, const Helper& helper, std::vector<Finding>& findings) {
+bool collect(const Ending& ending, std::vector<Finding>& findings) {
   std::string check;
   std::string doing = "starting";
   const size_t before = findings.size();
   for (const auto& [word, text] : report_lines(ending)) {
     if (word == kEnd) return true;
     if (word == kBegin) check = text;
-    if (word == kBegin || word == kDoing) doing = word == kDoing ? text : "being checked";
+    if (word == kBegin) doing = "being checked";
+    if (word == kDoing || word == kPreparing) doing = text;
     for (const Status status : {Status::passed, Status::failed, Status::skipped, Status::noted}) {
       if (word == name_of(status)) findings.push_back({std::exchange(check, ""), {status, text}});
     }
   }
   // With no check begun, it either ended itself after a finding, or could not load the plugin.
   if (check.empty() && findings.size() > before) return false;
-  findings.push_back(
-      {check.empty() ? "loading" : check, {Status::failed, describe_accident(ending, doing, helper.time_limit)}});
+  findings.push_back({check.empty() ? "loading" : check, {Status::failed, describe_accident(ending, doing)}});
   return check.empty();
 }
 
@@ -88,9 +88,8 @@ std::vector<Finding> check_plugin(const std::filesystem::path& file, const std::
     std::vector<Finding> findings = check_file(read_elf(copy.bytes()));
     std::vector<Finding> from_helper;
     for (bool ended = false; !ended;) {
-      const Ending ending = run_process(helper.program, {"check", std::to_string(from_helper.size()), earlier},
-                                        copy.file(), helper.time_limit);
-      ended = collect(ending, helper, from_helper);
+      const Ending ending = helper.run({"check", std::to_string(from_helper.size()), earlier}, copy.file());
+      ended = collect(ending, from_helper);
       if (!from_helper.empty() && from_helper[0].verdict.status == Status::failed) {
         from_helper.push_back({"all other checks", {Status::skipped, "it does not load"}});
         break;

@@ -52,17 +52,15 @@ void check_op(Runner& runner, const Op& op) {
 
 void list_what_cannot_run(Runner& runner, const PluginSchema& plugin) {
   std::set<Isa> too_high;
-  bool has_cuda = false;
   for (const OpSchema& op : plugin.ops) {
     for (const KernelSchema& kernel : op.kernels) {
-      has_cuda |= kernel.device == DeviceKind::cuda;
       if (kernel.isa > best_isa()) too_high.insert(kernel.isa);
     }
   }
   for (const Isa isa : too_high)
     runner.skip(fmt::format("{} kernels", name_of(isa)),
                 fmt::format("only up to {} can run here", name_of(best_isa())));
-  if (!has_cuda) return;
+  if (!has_cuda_kernels(plugin)) return;
   const std::string no_cuda = why_unavailable(kCuda);
   no_cuda.empty() ? runner.skip("cuda memory", "guard pages do not reach a GPU; run compute-sanitizer")
                   : runner.skip("cuda kernels", no_cuda);

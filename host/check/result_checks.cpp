@@ -71,6 +71,7 @@ Verdict check_examples(const Op& op) {
   for (const KernelSchema& kernel : op.schema().kernels) {
     const Device device{kernel.device};
     if (kernel.isa > best_isa() || !why_unavailable(device).empty()) continue;
+    if (!device.is_cpu()) prepare_with_patience(*Plugin::of(op), device);
     report(kDoing, "running them on " + text_of(kernel));
     const std::string error = testing::error_of([&] { run_examples(op, kernel, device); });
     if (!error.empty()) return {Status::failed, error + "; mend the kernel, or the example"};

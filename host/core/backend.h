@@ -1,6 +1,7 @@
 // Memory and ordered work on one kind of device.
 #pragma once
 
+#include <opdock/error.h>
 #include <opdock/tensor.h>
 
 #include <functional>
@@ -29,13 +30,28 @@ class Queue {
   virtual std::function<void()> record(const std::function<void()>& work) = 0;
 };
 
+/// Another process holds the GPU, in exclusive mode.
+class DeviceBusy : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What was current on a thread before a device was selected.
+struct Selection {
+  bool changed = false;
+  int index = 0;
+  void* context = nullptr;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string why_unavailable(int index) const = 0;
-  /// Makes a device this thread's current one, and returns the one that was.
-  virtual int select(int index) const = 0;
+  /// Makes a device this thread's current one, or throws.
+  virtual Selection select(int index) const = 0;
+  /// Goes back, without starting a device that nobody has used.
+  virtual void restore(const Selection& outer) const noexcept = 0;
   /// The rest act on the current device. Memory is aligned to kAlignment.
   virtual std::shared_ptr<void> allocate(size_t bytes) const = 0;
   /// Host memory that a queue can copy to without waiting.
@@ -56,16 +72,16 @@ class DeviceScope {
  public:
   explicit DeviceScope(Device device)
       : backend_(device.is_cpu() ? nullptr : &backend_of(device)),
-        outer_(backend_ ? backend_->select(device.index) : 0) {}
+        outer_(backend_ ? backend_->select(device.index) : Selection()) {}
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope() {
-    if (backend_) backend_->select(outer_);
+    if (backend_) backend_->restore(outer_);
   }
 
  private:
   const Backend* backend_;
-  int outer_;
+  Selection outer_;
 };
 
 std::shared_ptr<void> allocate(Device device, size_t bytes);

@@ -37,7 +37,8 @@ class CpuQueue final : public Queue {
 class CpuBackend final : public Backend {
  public:
   std::string why_unavailable(int /*index*/) const override { return {}; }
-  int select(int /*index*/) const override { return 0; }
+  Selection select(int /*index*/) const override { return {}; }
+  void restore(const Selection& /*outer*/) const noexcept override {}
 
   std::shared_ptr<void> allocate(size_t bytes) const override {
     void* memory = nullptr;

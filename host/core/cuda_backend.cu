@@ -1,5 +1,6 @@
 #include <cuda_runtime.h>
 #include <opdock/error.h>
+#include <opdock/sdk/cuda/status.h>
 #include <opdock/sdk/elements.h>
 
 #include <string>
@@ -10,8 +11,62 @@
 namespace opdock {
 namespace {
 
+using sdk::detail::explain;
+
 void check(cudaError_t status, std::string_view doing) {
-  if (status != cudaSuccess) throw Error("CUDA failed while " + std::string(doing) + ": " + cudaGetErrorString(status));
+  if (status != cudaSuccess) throw Error("CUDA failed while " + std::string(doing) + ": " + explain(status));
+}
+
+template <class... Parameters>
+struct DriverFunction {
+  int (*call)(Parameters...) = nullptr;
+
+  explicit DriverFunction(const char* name) {
+    auto** const found = reinterpret_cast<void**>(&call);
+#if CUDART_VERSION >= 12050
+    check(cudaGetDriverEntryPointByVersion(name, found, 12000, cudaEnableDefault), "opening the driver");
+#else
+    check(cudaGetDriverEntryPoint(name, found, cudaEnableDefault), "opening the driver");
+#endif
+    if (!call) throw Error(std::string("the NVIDIA driver has no ") + name);
+  }
+};
+
+// cudaSetDevice makes a context, which takes hundreds of megabytes. Only the driver can say whether there is one.
+struct Driver {
+  DriverFunction<void**> get_context{"cuCtxGetCurrent"};
+  DriverFunction<void*> set_context{"cuCtxSetCurrent"};
+  DriverFunction<int, unsigned*, int*> get_state{"cuDevicePrimaryCtxGetState"};
+
+  bool has_context(int index) const {
+    unsigned flags = 0;
+    int active = 0;
+    return get_state.call(index, &flags, &active) == 0 && active != 0;
+  }
+};
+
+const Driver& driver() {
+  static const Driver functions;
+  return functions;
+}
+
+int current_index() {
+  int index = 0;
+  check(cudaGetDevice(&index), "asking for the current device");
+  return index;
+}
+
+/// Frees the handle on the device that is current now. On any other, the call could make a context there.
+template <class T>
+std::shared_ptr<T> owned(T* handle, cudaError_t (*release)(T*)) {
+  return {handle, [release, device = Device{DeviceKind::cuda, current_index()}](T* held) {
+            try {
+              const DeviceScope scope(device);
+              release(held);
+            } catch (const Error&) {
+              // The device is gone, as it is while the process exits, and the handle has gone with it.
+            }
+          }};
 }
 
 template <class T>
@@ -23,13 +78,11 @@ __global__ void add_elements(sdk::Floats<T> a, sdk::Floats<T> b, sdk::Floats<T> 
 
 class CudaQueue final : public Queue {
  public:
-  CudaQueue() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream"); }
-  explicit CudaQueue(cudaStream_t borrowed) : stream_(borrowed), owns_stream_(false) {}
-  CudaQueue(const CudaQueue&) = delete;
-  CudaQueue& operator=(const CudaQueue&) = delete;
-  ~CudaQueue() override {
-    if (owns_stream_) cudaStreamDestroy(stream_);
+  CudaQueue() {
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream");
+    owner_ = owned(stream_, cudaStreamDestroy);
   }
+  explicit CudaQueue(cudaStream_t borrowed) : stream_(borrowed) {}
 
   void* stream() const override { return stream_; }
   void copy(void* to, const void* from, size_t bytes) override {
@@ -60,7 +113,7 @@ class CudaQueue final : public Queue {
     check(ending, "capturing a graph");
     cudaGraphExec_t made = nullptr;
     check(cudaGraphInstantiateWithFlags(&made, graph.get(), 0), "making a graph");
-    return [executable = std::shared_ptr<CUgraphExec_st>(made, cudaGraphExecDestroy), stream = stream_] {
+    return [executable = owned(made, cudaGraphExecDestroy), stream = stream_] {
       check(cudaGraphLaunch(executable.get(), stream), "launching a graph");
     };
   }
@@ -78,7 +131,7 @@ class CudaQueue final : public Queue {
   }
 
   cudaStream_t stream_ = nullptr;
-  bool owns_stream_ = true;
+  std::shared_ptr<CUstream_st> owner_;
 };
 
 class CudaBackend final : public Backend {
@@ -86,29 +139,41 @@ class CudaBackend final : public Backend {
   std::string why_unavailable(int index) const override {
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaErrorInsufficientDriver) return "there is no NVIDIA driver, or it is too old for this build";
-    if (status != cudaSuccess) return cudaGetErrorString(status);
+    if (status != cudaSuccess) return explain(status);
     return index < count ? "" : "this machine has " + std::to_string(count) + " GPUs";
   }
 
-  int select(int index) const override {
-    // A failure here is sticky, and the next call that does real work reports it.
-    int outer = 0;
-    cudaGetDevice(&outer);
-    if (outer != index) cudaSetDevice(index);
+  Selection select(int index) const override {
+    Selection outer{.index = current_index()};
+    driver().get_context.call(&outer.context);
+    if (outer.context && outer.index == index) return outer;
+    if (const cudaError_t status = cudaSetDevice(index); status != cudaSuccess) {
+      const std::string message =
+          "the device " + Device{DeviceKind::cuda, index}.name() + " cannot be used: " + explain(status);
+      if (status == cudaErrorDevicesUnavailable) throw DeviceBusy(message);
+      throw Error(message);
+    }
+    // To every CUDA runtime in the process, a thread with no context is on GPU 0 already.
+    outer.changed = index != 0 || outer.index != 0;
     return outer;
+  }
+
+  void restore(const Selection& outer) const noexcept override {
+    if (!outer.changed) return;
+    if (driver().has_context(outer.index)) cudaSetDevice(outer.index);
+    driver().set_context.call(outer.context);
   }
 
   std::shared_ptr<void> allocate(size_t bytes) const override {
     void* memory = nullptr;
     check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), "allocating " + text_of_bytes(bytes));
-    return {memory, cudaFree};
+    return owned(memory, cudaFree);
   }
 
   std::shared_ptr<void> allocate_pinned(size_t bytes) const override {
     void* memory = nullptr;
     check(cudaMallocHost(&memory, std::max<size_t>(bytes, 1)), "pinning " + text_of_bytes(bytes));
-    return {memory, cudaFreeHost};
+    return owned(memory, cudaFreeHost);
   }
 
   std::unique_ptr<Queue> make_queue() const override { return std::make_unique<CudaQueue>(); }

@@ -29,7 +29,9 @@ std::string Device::name() const {
 std::string why_unavailable(Device device) {
   if (device.is_cpu()) return {};
   const Backend* cuda = cuda_backend();
-  return cuda ? cuda->why_unavailable(device.index) : "this opdock was built without CUDA";
+  if (cuda) return cuda->why_unavailable(device.index);
+  return "this opdock was built without CUDA, because its build found no nvcc 12 or later or had OPDOCK_CUDA off; "
+         "install the CUDA toolkit, and build it again";
 }
 
 const Backend& backend_of(Device device) {

@@ -85,7 +85,7 @@ bool has_ended(pid_t child) {
 }  // namespace
 
 Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
-                   std::chrono::milliseconds time_limit) {
+                   const TimeLimit& time_limit) {
   Pipe output;
   Pipe report;
   const pid_t child = spawn(program, arguments, output.writer, report.writer, lifted(input));
@@ -93,7 +93,8 @@ Ending run_process(const std::filesystem::path& program, const std::vector<std::
   report.writer = File();
 
   Ending ending;
-  Clock::time_point deadline = Clock::now() + time_limit;
+  const auto next_deadline = [&] { return Clock::now() + (ending.time_limit = time_limit(ending)); };
+  Clock::time_point deadline = next_deadline();
   std::array<pollfd, 2> sources = {{{output.reader.descriptor(), POLLIN, 0}, {report.reader.descriptor(), POLLIN, 0}}};
   for (;;) {
     const bool ended = has_ended(child);
@@ -104,7 +105,7 @@ Ending run_process(const std::filesystem::path& program, const std::vector<std::
       read_available(sources[0], ending.output, kKeptOutput);
       const size_t reported = ending.report.size();
       read_available(sources[1], ending.report, kKeptReport);
-      if (ending.report.size() > reported) deadline = Clock::now() + time_limit;
+      if (ending.report.size() > reported) deadline = next_deadline();
     }
     if (ended && ready == 0) break;
     if (Clock::now() > deadline) {

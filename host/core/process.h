@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,12 +19,16 @@ struct Ending {
   std::string report;  ///< What it wrote to kReportDescriptor.
   std::string output;  ///< The end of what it wrote to stdout and stderr.
   bool timed_out = false;
+  std::chrono::milliseconds time_limit{};  ///< The last that applied.
   int signal = 0;
   int exit_status = 0;
 };
 
+/// How long the program may be silent, after what it has reported so far.
+using TimeLimit = std::function<std::chrono::milliseconds(const Ending& so_far)>;
+
 /// Spawns it, without a fork. When it has reported nothing for the time limit, it and its children are killed.
 Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
-                   std::chrono::milliseconds time_limit);
+                   const TimeLimit& time_limit);
 
 }  // namespace opdock

@@ -40,8 +40,14 @@ std::byte* Scratch::reserve(Device device, size_t bytes, size_t other_bytes) {
   return static_cast<std::byte*>(memory_.get());
 }
 
-Binding::Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch)
-    : plan_(plan), info_(plan.info), queue_(queue), types_(plan.graph.types.size()), addresses_(types_.size()) {
+Binding::Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch,
+                 FaultRecords* faults)
+    : plan_(plan),
+      info_(plan.info),
+      queue_(queue),
+      faults_(faults),
+      types_(plan.graph.types.size()),
+      addresses_(types_.size()) {
   infer_types(inputs);
   bind_kernels();
   place_values(sums, scratch);
@@ -69,7 +75,6 @@ void Binding::infer_types(const Tensors& inputs) {
 }
 
 void Binding::bind_kernels() {
-  if (!plan_.target.device.is_cpu()) faults_.emplace(plan_.target.device, queue_, plan_.steps.size());
   for (const Step& step : plan_.steps) {
     std::unique_ptr<Invocation>& invocation = invocations_.emplace_back();
     if (!step.op) continue;
@@ -188,9 +193,12 @@ void Binding::run_steps() {
 
 // Making a graph costs several runs' launches, so only a run that repeats the last one makes it.
 void Binding::queue_on_gpu() {
-  if (!replay_ && std::exchange(has_run_here_, true))
-    replay_ = plan_.replays->keep(queue_.record([this] { run_steps(); }));
-  replay_ ? (*replay_)() : run_steps();
+  const auto queue_all = [this] {
+    run_steps();
+    faults_->fetch(queue_);
+  };
+  if (!replay_ && std::exchange(has_run_here_, true)) replay_ = plan_.replays->keep(queue_.record(queue_all));
+  replay_ ? (*replay_)() : queue_all();
 }
 
 void Binding::run() {
@@ -198,7 +206,7 @@ void Binding::run() {
   try {
     queue_on_gpu();
   } catch (const Error&) {
-    faults_->wait_and_read();  // The plan must stay pinned until the work that was queued has ended.
+    faults_->fetch_and_read();  // The plan must stay pinned until the work that was queued has ended.
     throw;
   }
   if (const auto raised = faults_->wait_and_read()) {

@@ -24,8 +24,9 @@ class Scratch {
 /// It borrows the plan, which must be pinned for every call but the destructor and info().
 class Binding {
  public:
-  /// `sums` are as for Session::accumulate.
-  Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch);
+  /// `sums` are as for Session::accumulate. `faults` has a record for each step, and is null on the CPU.
+  Binding(const Plan& plan, const Tensors& inputs, const Tensors& sums, Queue& queue, Scratch& scratch,
+          FaultRecords* faults);
 
   /// Points the steps at these inputs. Returns false, and must not run, if their types are not those it was made for.
   bool read_from(const Tensors& inputs);
@@ -48,6 +49,7 @@ class Binding {
   const Plan& plan_;
   std::shared_ptr<const PipelineInfo> info_;
   Queue& queue_;
+  FaultRecords* faults_;
   std::vector<TensorType> types_;  // For each value, as are the addresses.
   std::vector<void*> addresses_;
   std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.
@@ -57,7 +59,6 @@ class Binding {
   std::vector<std::pair<Tensor, Tensor>> added_after_;  // The other parts, each with its sums.
   std::shared_ptr<const Replays::Replay> replay_;
   bool has_run_here_ = false;  // At these addresses.
-  std::optional<FaultRecords> faults_;
   size_t scratch_bytes_ = 0;
 };
 

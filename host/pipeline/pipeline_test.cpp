@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <thread>
 
 #include "support/scratch.h"
@@ -6,7 +7,10 @@ namespace opdock {
 namespace {
 
 // Every device that this build can use: with the CUDA harness linked in, that includes "cuda".
-std::vector<Device> devices() { return why_unavailable(kCuda).empty() ? std::vector{kCpu, kCuda} : std::vector{kCpu}; }
+std::vector<Device> devices() {
+  const bool with_gpu = why_unavailable(kCuda).empty() || std::getenv("OPDOCK_REQUIRE_GPU");
+  return with_gpu ? std::vector{kCpu, kCuda} : std::vector{kCpu};
+}
 
 std::string config(const std::string& nodes, const std::string& ending, const std::string& more_inputs = "") {
   return R"({"format": 1, "inputs": {)" + more_inputs +
@@ -99,7 +103,7 @@ TEST(Pipeline, BadDataIsReportedOnceAndTheNextRunIsClean) {
                         {"l", Tensor::of<int32_t>({2}, {0, 5})}});
     EXPECT_EQ(
         error_of([&] { session.run(); }),
-        "p.json: nodes[0] (linear_chain_crf 1.0.0): Label[1] is 5; a label must be a tag from 0 to 0, or ignore_index");
+        "p.json: nodes[0] (linear_chain_crf 1.0.1): Label[1] is 5; a label must be a tag from 0 to 0, or ignore_index");
     session.set_input("l", Tensor::of<int32_t>({2}, {0, 0}));
     EXPECT_THAT(session.run().at("loss").to_doubles(), ElementsAre(0));
   }

@@ -37,7 +37,7 @@ class Reload : public ::testing::Test {
   void start(HostOptions options) {
     folder.install("v1_0_times_2", "plugins/stretch.so");
     options.home = folder.path();  // So its plugins/ is the only place that is searched.
-    options.helper = fs::path(OPDOCK_HOME) / "libexec/opdock-helper";
+    options.helper = test_home() / "libexec/opdock-helper";
     pipeline.reset();
     host.emplace(options);
     pipeline = host->load(folder.write("p.json", stretch_pipeline()));

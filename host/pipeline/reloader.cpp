@@ -165,7 +165,7 @@ void Reloader::vet(const Plugin& candidate, const Plan& running) const {
 }
 
 Pipeline Reloader::load(const fs::path& source, std::optional<std::string_view> text, Device device) {
-  backend_of(device);
+  const DeviceScope scope(device);  // A device that cannot be used must not be taken for a bad plugin.
   const Target target{device, best_isa(), threads_.get()};
   Live live;
   auto plan = within(source.string(), [&] {

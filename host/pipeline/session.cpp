@@ -18,11 +18,23 @@ struct Session::State {
     // The binding keeps its info alive, so unlike a plan's address, that cannot be reused by a later plan.
     if (!binding || binding->info() != plan.info || (inputs_changed && !binding->read_from(inputs))) {
       binding.reset();
-      binding.emplace(plan, inputs, sums, *queue, scratch);
+      if (!device.is_cpu() && (!faults || faults->size() < plan.steps.size()))
+        faults.emplace(device, *queue, plan.steps.size());
+      binding.emplace(plan, inputs, sums, *queue, scratch, faults ? &*faults : nullptr);
     }
     inputs_changed = false;
     binding->run();
     return binding->outputs();
+  }
+
+  // A declared input always lands at the same address on the GPU, so that a graph can be replayed on new data.
+  Tensor brought(const std::string& name, const Tensor& tensor) {
+    if (!tensor.device().is_cpu() || index_of(reader.pin()->info->inputs, name) < 0) return tensor.to(device);
+    const DeviceScope scope(device);
+    Tensor landed(tensor.type(), landings[name].reserve(device, tensor.bytes(), 0), device);
+    queue->copy(landed.data(), tensor.data(), tensor.bytes());
+    queue->wait();
+    return landed;
   }
 
   std::shared_ptr<Pipeline::State> pipeline;
@@ -32,7 +44,9 @@ struct Session::State {
   Tensors inputs;
   Tensors sums;
   bool inputs_changed = true;
+  std::map<std::string, Scratch> landings;
   Scratch scratch;
+  std::optional<FaultRecords> faults;
   std::optional<Binding> binding;
 };
 
@@ -48,7 +62,8 @@ void Session::set_input(std::string_view name, const Tensor& tensor) {
   if (tensor.device() == state_->device) {
     slot->second = tensor;  // to() would allocate a shape.
   } else {
-    slot->second = tensor.to(state_->device);
+    slot->second = Tensor();  // Its memory may be freed on the way.
+    slot->second = state_->brought(slot->first, tensor);
   }
 }
 

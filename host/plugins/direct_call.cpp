@@ -19,7 +19,7 @@ void run_to_its_end(const BoundCall& call, BoundCall::Memory memory, Device devi
     queue->wait();  // Work that was queued before the failure still uses the buffers.
     throw;
   }
-  if (const auto raised = faults.wait_and_read()) throw Error(describe_fault(call.op().schema(), raised->fault));
+  if (const auto raised = faults.fetch_and_read()) throw Error(describe_fault(call.op().schema(), raised->fault));
 }
 
 std::vector<void*> addresses_of(const std::vector<Tensor>& tensors) {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "core/backend.h"
 #include "plugins/invocation.h"
 
 namespace opdock {
 
+/// Their device must be the current one for all but is_raised() and the destructor.
 class FaultRecords {
  public:
   struct Raised {
@@ -17,35 +18,54 @@ class FaultRecords {
   };
 
   FaultRecords(Device device, Queue& queue, size_t count)
-      : queue_(queue), copies_(count), records_(allocate(device, bytes())) {
+      : queue_(queue),
+        count_(count),
+        records_(allocate(device, bytes())),
+        pinned_(backend_of(device).allocate_pinned(bytes())) {
     clear();
   }
 
+  size_t size() const { return count_; }
   opdock_fault* record(size_t index) const { return static_cast<opdock_fault*>(records_.get()) + index; }
 
-  /// Waits for the queue, and returns the first record that is raised. All are clear afterwards.
+  /// Queues a copy of the records to the host. It goes to pinned memory, so it waits for nothing, and a graph can
+  /// capture it.
+  void fetch(Queue& queue) const { queue.copy(pinned_.get(), records_.get(), bytes()); }
+  /// In the last copy that has arrived.
+  bool is_raised(size_t index) const { return static_cast<const volatile opdock_fault&>(copies()[index]).raised != 0; }
+
+  /// Waits for the queue, and returns the first record that was raised when they were fetched. All are clear
+  /// afterwards.
   std::optional<Raised> wait_and_read() {
-    queue_.copy(copies_.data(), records_.get(), bytes());
     queue_.wait();
-    const auto found = std::ranges::find_if(copies_, [](const opdock_fault& fault) { return fault.raised != 0; });
-    if (found == copies_.end()) return std::nullopt;
-    const Raised raised{static_cast<size_t>(found - copies_.begin()), *found};
-    clear();
-    return raised;
+    for (size_t index = 0; index < count_; ++index) {
+      if (!is_raised(index)) continue;
+      const Raised raised{index, copies()[index]};
+      clear();
+      return raised;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Raised> fetch_and_read() {
+    fetch(queue_);
+    return wait_and_read();
   }
 
  private:
-  size_t bytes() const { return copies_.size() * sizeof(opdock_fault); }
+  size_t bytes() const { return count_ * sizeof(opdock_fault); }
+  std::span<opdock_fault> copies() const { return {static_cast<opdock_fault*>(pinned_.get()), count_}; }
 
   void clear() {
-    std::ranges::fill(copies_, kNoFault);
-    queue_.copy(records_.get(), copies_.data(), bytes());
+    std::ranges::fill(copies(), kNoFault);
+    queue_.copy(records_.get(), pinned_.get(), bytes());
     queue_.wait();
   }
 
   Queue& queue_;
-  std::vector<opdock_fault> copies_;
+  size_t count_;
   std::shared_ptr<void> records_;
+  std::shared_ptr<void> pinned_;
 };
 
 }  // namespace opdock

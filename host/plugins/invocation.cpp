@@ -23,9 +23,10 @@ const opdock_kernel& choose_kernel(const Op& op, DType dtype, const Target& targ
     if (!best || kernel.isa > best->isa) best = &kernel;
   }
   if (!best) {
-    const std::string up_to =
-        target.device.is_cpu() ? fmt::format(" with instructions up to {}", name_of(target.isa)) : "";
-    fail("it has no {} kernel for {}{}", target.device.name(), name_of(dtype), up_to);
+    std::string remark = target.device.is_cpu() ? fmt::format(" with instructions up to {}", name_of(target.isa)) : "";
+    if (!target.device.is_cpu() && !has_cuda_kernels(op.plugin_schema()))
+      remark = "; its plugin has no CUDA kernels, because it was written for the CPU alone or built without nvcc";
+    fail("it has no {} kernel for {}{}", target.device.name(), name_of(dtype), remark);
   }
   return Plugin::code_of(op).kernels[best - kernels.data()];
 }

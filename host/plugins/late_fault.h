@@ -12,8 +12,6 @@ class LateFault {
     const DeviceScope scope(device);
     queue_ = make_queue(device);
     records_.emplace(device, *queue_, 1);
-    copy_ = std::static_pointer_cast<opdock_fault>(backend_of(device).allocate_pinned(sizeof(opdock_fault)));
-    *copy_ = kNoFault;
   }
 
   opdock_fault* record() const { return records_->record(0); }
@@ -21,16 +19,15 @@ class LateFault {
   /// Queues the copy behind the call. A graph can capture it.
   void follow(void* stream) const {
     const DeviceScope scope(device_);
-    backend_of(device_).borrow_queue(stream)->copy(copy_.get(), record(), sizeof(opdock_fault));
+    records_->fetch(*backend_of(device_).borrow_queue(stream));
   }
 
-  bool is_raised() const { return static_cast<const volatile opdock_fault&>(*copy_).raised != 0; }
+  bool is_raised() const { return records_->is_raised(0); }
 
   /// Reads and clears the record. No call that uses it may still be queued.
   std::optional<opdock_fault> take() {
     const DeviceScope scope(device_);
-    *copy_ = kNoFault;
-    const std::optional<FaultRecords::Raised> raised = records_->wait_and_read();
+    const std::optional<FaultRecords::Raised> raised = records_->fetch_and_read();
     return raised ? std::optional(raised->fault) : std::nullopt;
   }
 
@@ -38,7 +35,6 @@ class LateFault {
   Device device_;
   std::unique_ptr<Queue> queue_;
   std::optional<FaultRecords> records_;
-  std::shared_ptr<opdock_fault> copy_;
 };
 
 }  // namespace opdock

@@ -15,6 +15,16 @@ opdock_device_context context_of(Device device, ErrorBuffer& error) {
   return {sizeof(opdock_device_context), static_cast<opdock_device>(device.kind), device.index, error.table()};
 }
 
+// For a destructor, which has nobody to tell.
+template <class Action>
+void ignoring_failure(const Action& action) noexcept {
+  try {
+    action();
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
 PluginTables tables_of(const MappedLibrary& library) {
   void* const entry = library.symbol(kEntry);
   if (!entry) fail("it is no opdock plugin: it does not export {}", kEntry);
@@ -31,13 +41,16 @@ Plugin::Plugin(File copy, const std::filesystem::path& file) : library_(std::mov
 Plugin::~Plugin() {
   for (const Device device : prepared_) {
     if (!tables_.release) break;
-    const DeviceScope scope(device);
-    ErrorBuffer unused;
-    const opdock_device_context context = context_of(device, unused);
-    tables_.release(&context);
+    // The hook is promised its device, so one that can no longer be selected goes without.
+    ignoring_failure([&] {
+      const DeviceScope scope(device);
+      ErrorBuffer unused;
+      const opdock_device_context context = context_of(device, unused);
+      tables_.release(&context);
+    });
   }
   const bool unmapped = library_.unload();
-  if (on_unload_) on_unload_(*schema_, unmapped);
+  if (on_unload_) ignoring_failure([&] { on_unload_(*schema_, unmapped); });
 }
 
 void Plugin::prepare(Device device) const {
@@ -59,6 +72,12 @@ std::vector<Op> ops_of(const std::shared_ptr<const Plugin>& plugin) {
 }
 
 std::string title_of(const PluginSchema& plugin) { return plugin.name + " " + plugin.version.text(); }
+
+bool has_cuda_kernels(const PluginSchema& plugin) {
+  return std::ranges::any_of(plugin.ops, [](const OpSchema& op) {
+    return std::ranges::count(op.kernels, DeviceKind::cuda, &KernelSchema::device) > 0;
+  });
+}
 
 File checked(PrivateCopy copy) {
   const ElfFacts facts = read_elf(copy.bytes());

@@ -50,6 +50,7 @@ class Plugin {
 std::vector<Op> ops_of(const std::shared_ptr<const Plugin>& plugin);
 /// Such as "huber_loss 1.0.0".
 std::string title_of(const PluginSchema& plugin);
+bool has_cuda_kernels(const PluginSchema& plugin);
 
 /// Refuses a copy that is no plugin, or that could not be reloaded.
 File checked(PrivateCopy copy);

@@ -140,7 +140,7 @@ bool Registry::update(const fs::path& file, Entry& entry, const Place& place, bo
 std::shared_ptr<Plugin> Registry::load(PrivateCopy content, const fs::path& file, bool trusted,
                                        const ScanRules& rules) const {
   File copy = checked(std::move(content));
-  if (!trusted) try_in_helper(helper_, copy, rules.gpus);
+  if (!trusted) return load_after_trial(helper_, std::move(copy), file, rules.gpus);
   return std::make_shared<Plugin>(std::move(copy), file);
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "core/backend.h"
 #include "core/fail.h"
 #include "core/wording.h"
 #include "plugins/examples.h"
@@ -11,27 +12,73 @@
 namespace opdock {
 namespace {
 
+constexpr int kPatienceForPtx = 30;  // Five minutes, with the usual time limit.
+
 std::string last_words(const Ending& ending) {
   const size_t end = ending.output.find_last_not_of(" \n\r\t");
   return end == std::string::npos ? "" : "; it printed: " + on_one_line(ending.output.substr(0, end + 1));
 }
 
-void try_op(const Op& op, const std::vector<Device>& devices) {
-  for (const Device device : devices) {
+template <class Announce>
+void try_examples(const std::shared_ptr<const Plugin>& plugin, Device device, const Announce& announce) {
+  for (const Op& op : ops_of(plugin)) {
     for (const KernelSchema& kernel : op.schema().kernels) {
       if (kernel.device != device.kind || kernel.isa > best_isa()) continue;
-      report(kDoing, fmt::format("running the examples of {} ({})", op.schema().name, text_of(kernel)));
+      announce(fmt::format("running the examples of {} ({})", op.schema().name, text_of(kernel)));
       run_examples(op, kernel, device);
     }
   }
 }
 
+void try_plugin(const std::shared_ptr<const Plugin>& plugin, const std::vector<Device>& gpus) {
+  const auto announce = [](const std::string& text) { report(kDoing, text); };
+  try_examples(plugin, kCpu, announce);
+  for (const Device gpu : has_cuda_kernels(plugin->schema()) ? gpus : std::vector<Device>()) {
+    try {
+      prepare_with_patience(*plugin, gpu);
+      try_examples(plugin, gpu, announce);
+    } catch (const DeviceBusy&) {
+      report(kBusy, gpu.name());
+    }
+  }
+  report(kDoing, "unloading");
+}
+
+// Returns the GPUs that were busy.
+std::vector<Device> try_in_helper(const Helper& helper, const File& copy, const std::vector<Device>& gpus) {
+  std::vector<std::string> arguments = texts_of(gpus, &Device::name);
+  arguments.insert(arguments.begin(), "try");
+  const Ending ending = helper.run(arguments, copy);
+  std::string doing = "the helper was starting";
+  std::vector<Device> busy;
+  for (const auto& [word, text] : report_lines(ending)) {
+    if (word == kPassed) return busy;
+    if (word == kFailed) fail("{}{}", text, last_words(ending));
+    if (word == kBusy) busy.push_back(Device::named(text));
+    doing = text;
+  }
+  throw Error(describe_accident(ending, doing));
+}
+
 }  // namespace
+
+Ending Helper::run(const std::vector<std::string>& arguments, const File& copy) const {
+  return run_process(program, arguments, copy, [this](const Ending& so_far) {
+    const std::string_view lines = so_far.report;
+    const size_t last_line = lines.substr(0, lines.size() - 1).rfind('\n') + 1;
+    return lines.substr(last_line).starts_with(kPreparing) ? kPatienceForPtx * time_limit : time_limit;
+  });
+}
 
 void report(std::string_view word, const std::string& text) {
   File channel(kReportDescriptor);
   channel.write(fmt::format("{} {}\n", word, on_one_line(text)));
   channel.release();
+}
+
+void prepare_with_patience(const Plugin& plugin, Device gpu) {
+  report(kPreparing, "preparing for " + gpu.name());
+  plugin.prepare(gpu);
 }
 
 std::vector<std::pair<std::string, std::string>> report_lines(const Ending& ending) {
@@ -42,36 +89,26 @@ std::vector<std::pair<std::string, std::string>> report_lines(const Ending& endi
   return lines;
 }
 
-std::string describe_accident(const Ending& ending, std::string_view doing, std::chrono::milliseconds time_limit) {
+std::string describe_accident(const Ending& ending, std::string_view doing) {
   std::string what = fmt::format("called exit({})", ending.exit_status);
   if (ending.signal != 0) what = fmt::format("crashed ({})", sigdescr_np(ending.signal));
   if (ending.timed_out)
-    what = fmt::format("hung, past the time limit of {:g} s,", static_cast<double>(time_limit.count()) / 1000);
+    what = fmt::format("hung, past the time limit of {:g} s,", static_cast<double>(ending.time_limit.count()) / 1000);
   return fmt::format("it {} while {}{}", what, doing, last_words(ending));
 }
 
-void try_in_helper(const Helper& helper, const File& copy, const std::vector<Device>& gpus) {
-  std::vector<std::string> arguments = texts_of(gpus, &Device::name);
-  arguments.insert(arguments.begin(), "try");
-  const Ending ending = run_process(helper.program, arguments, copy, helper.time_limit);
-  std::string doing = "the helper was starting";
-  for (const auto& [word, text] : report_lines(ending)) {
-    if (word == kPassed) return;
-    if (word == kFailed) fail("{}{}", text, last_words(ending));
-    doing = text;
-  }
-  throw Error(describe_accident(ending, doing, helper.time_limit));
+std::shared_ptr<Plugin> load_after_trial(const Helper& helper, File copy, const std::filesystem::path& file,
+                                         const std::vector<Device>& gpus) {
+  const std::vector<Device> busy = try_in_helper(helper, copy, gpus);
+  auto plugin = std::make_shared<Plugin>(std::move(copy), file);
+  for (const Device gpu : busy) try_examples(plugin, gpu, [](const std::string& /*doing*/) {});
+  return plugin;
 }
 
 void run_trial(File copy, const std::vector<Device>& gpus) {
-  std::vector<Device> devices = gpus;
-  devices.insert(devices.begin(), kCpu);
   try {
     report(kDoing, "loading");
-    for (const Op& op : ops_of(std::make_shared<const Plugin>(std::move(copy), "plugin"))) {
-      try_op(op, devices);
-      report(kDoing, "unloading");
-    }
+    try_plugin(std::make_shared<const Plugin>(std::move(copy), "plugin"), gpus);
     report(kPassed);
   } catch (const std::exception& error) {
     report(kFailed, error.what());

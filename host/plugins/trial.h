@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,27 +14,37 @@
 
 namespace opdock {
 
+class Plugin;
+
 struct Helper {
   std::filesystem::path program;
   std::chrono::milliseconds time_limit;
+
+  Ending run(const std::vector<std::string>& arguments, const File& copy) const;
 };
 
 /// The helper's report is lines of "WORD text". Only `passed` or `failed` ends it, so a plugin that calls exit(0)
 /// does not pass.
 inline constexpr std::string_view kDoing = "doing";
+inline constexpr std::string_view kPreparing = "preparing";  ///< As `doing`, with a longer time limit.
+inline constexpr std::string_view kBusy = "busy";            ///< The text names a GPU that the helper cannot use.
 inline constexpr std::string_view kPassed = "passed";
 inline constexpr std::string_view kFailed = "failed";
 
 /// In the helper.
 void report(std::string_view word, const std::string& text = {});
+/// In the helper. A GPU that is newer than the plugin's code first compiles its PTX, which can take minutes.
+void prepare_with_patience(const Plugin& plugin, Device gpu);
 
 /// In the host: the report's lines, as word and text.
 std::vector<std::pair<std::string, std::string>> report_lines(const Ending& ending);
 /// Such as "it crashed (Segmentation fault) while loading", for a helper that did not finish its report.
-std::string describe_accident(const Ending& ending, std::string_view doing, std::chrono::milliseconds time_limit);
+std::string describe_accident(const Ending& ending, std::string_view doing);
 
-/// In the host: throws unless the copy loads, passes its examples on the CPU and on `gpus`, and unloads.
-void try_in_helper(const Helper& helper, const File& copy, const std::vector<Device>& gpus);
+/// In the host: loads the copy if the helper can load it, pass its examples on the CPU and on `gpus`, and unload it.
+/// A GPU in exclusive mode admits only the host, which then runs the examples for that one itself.
+std::shared_ptr<Plugin> load_after_trial(const Helper& helper, File copy, const std::filesystem::path& file,
+                                         const std::vector<Device>& gpus);
 /// In the helper: the other side of that.
 void run_trial(File copy, const std::vector<Device>& gpus);
 

@@ -41,9 +41,10 @@ std::vector<CallOptions> every_target(const Op& op) {
     };
     if (isa <= best_isa() && std::ranges::any_of(kernels, is_this)) targets.push_back({.isa = isa});
   }
-  if (std::ranges::count(kernels, DeviceKind::cuda, &KernelSchema::device) > 0 && why_unavailable(kCuda).empty()) {
-    targets.push_back({.device = kCuda});
-  }
+  const bool has_kernel = std::ranges::count(kernels, DeviceKind::cuda, &KernelSchema::device) > 0;
+  const std::string why_not = has_kernel ? why_unavailable(kCuda) : op.title() + " has no CUDA kernel";
+  if (why_not.empty()) targets.push_back({.device = kCuda});
+  if (!why_not.empty() && std::getenv("OPDOCK_REQUIRE_GPU")) fail("OPDOCK_REQUIRE_GPU is set, but {}", why_not);
   return targets;
 }
 

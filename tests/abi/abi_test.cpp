@@ -7,7 +7,7 @@ namespace opdock {
 namespace {
 
 TEST(Abi, EveryStructAndConstantIsPinned) {
-  const std::filesystem::path root = OPDOCK_CONFIGS "/..";
+  const std::filesystem::path root = OPDOCK_SOURCES;
   const std::string pins = read_file(root / "tests/abi/pins.h");
   const std::string headers = read_file(root / "plugin_api/include/opdock/plugin.h") +
                               read_file(root / "plugin_api/include/opdock/ext/samples.h");

@@ -2,13 +2,25 @@
 # for the runtime, under AddressSanitizer. It is never installed.
 
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_program(OPDOCK_PYTHON python3 REQUIRED)
 set(OPDOCK_HARNESS_HOME ${PROJECT_BINARY_DIR}/harness CACHE INTERNAL "")
 
-add_library(cuda_harness SHARED block.cpp runtime.cpp)
+add_library(cuda_harness SHARED allocations.cpp block.cpp counts.cpp devices.cpp launches.cpp streams.cpp traffic.cpp)
 target_include_directories(cuda_harness PUBLIC include)
-target_link_libraries(cuda_harness PRIVATE Boost::context)
+target_link_libraries(cuda_harness PRIVATE Boost::context nlohmann_json::nlohmann_json)
 target_compile_options(cuda_harness PUBLIC -fsanitize=address -g1 INTERFACE -O1 -Wno-unknown-pragmas)
 target_link_options(cuda_harness PUBLIC -fsanitize=address)
+# It runs at each access, and touches only its own memory.
+set_source_files_properties(traffic.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=address)
+
+# Makes each load and store of a kernel a call, which traffic.cpp sees.
+add_library(cuda_harness_traffic INTERFACE)
+target_compile_options(cuda_harness_traffic INTERFACE
+  $<IF:$<CXX_COMPILER_ID:GNU>,--param=asan-instrumentation-with-call-threshold=0,-fsanitize-address-outline-instrumentation>)
+foreach(bytes 1 2 4 8 16 N)
+  target_link_options(cuda_harness_traffic INTERFACE LINKER:--wrap=__asan_load${bytes},--wrap=__asan_store${bytes})
+endforeach()
 
 # Compiles CUDA sources as C++, into the object library `name`.
 function(opdock_harness_objects name)
@@ -46,7 +58,15 @@ function(opdock_add_harness_plugin name folder)
   if(CUDA_SOURCES)
     opdock_harness_objects(${name}_harness_kernels ${CUDA_SOURCES})
     opdock_configure_plugin_part(${name}_harness_kernels ${SETTINGS} OPDOCK_BACKEND_CUDA)
-    target_link_libraries(${name}_harness PRIVATE ${name}_harness_kernels cuda_harness)
+    target_link_libraries(${name}_harness_kernels PRIVATE cuda_harness_traffic)
+    target_link_libraries(${name}_harness PRIVATE ${name}_harness_kernels cuda_harness cuda_harness_traffic)
+  endif()
+  if(TARGET ${name}_cuda AND opdock_IS_TOP_LEVEL)
+    set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ptxas_report.py)
+    add_custom_command(OUTPUT ${name}_ptxas.cpp
+      COMMAND ${OPDOCK_PYTHON} ${script} ${name}_ptxas.cpp $<TARGET_OBJECTS:${name}_cuda>
+      DEPENDS ${script} ${name}_cuda $<TARGET_OBJECTS:${name}_cuda> COMMAND_EXPAND_LISTS)
+    target_sources(${name}_harness PRIVATE ${name}_ptxas.cpp)
   endif()
 endfunction()
 
@@ -57,5 +77,5 @@ function(opdock_add_harness_test name)
   add_dependencies(${name}_harness_test ${name}_harness)
   add_test(NAME ${name}.cuda_harness COMMAND ${name}_harness_test)
   set_tests_properties(${name}.cuda_harness PROPERTIES LABELS "${name};cuda_harness"
-    ENVIRONMENT "OPDOCK_TEST_PLUGIN=$<TARGET_FILE:${name}_harness>;OPDOCK_ISA=baseline;ASAN_OPTIONS=allocator_may_return_null=1")
+    ENVIRONMENT "OPDOCK_TEST_PLUGIN=$<TARGET_FILE:${name}_harness>;OPDOCK_ISA=baseline;OPDOCK_HARNESS_GPU=t4;ASAN_OPTIONS=allocator_may_return_null=1")
 endfunction()

@@ -3,13 +3,17 @@
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/context/detail/fcontext.hpp>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
 #include <mutex>
+#include <numeric>
+#include <random>
 #include <vector>
+
+#include "devices.h"
 
 dim3 threadIdx;
 dim3 blockIdx;
@@ -29,6 +33,19 @@ constexpr size_t kGuardBytes = 4096;
 
 enum class Waiting { to_run, for_warp, for_block, finished };
 
+[[noreturn]] void abandon(const char* reason) {
+  std::fprintf(stderr, "CUDA harness: in block %u, %s\n", blockIdx.x, reason);
+  std::abort();
+}
+
+std::vector<unsigned> shuffled(unsigned count) {
+  static std::minstd_rand engine(settings().seed);
+  std::vector<unsigned> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, engine);
+  return order;
+}
+
 struct Fiber {
   context::fcontext_t resume_at = nullptr;
   Waiting waiting = Waiting::to_run;
@@ -43,21 +60,20 @@ class Block {
     for (unsigned thread = 0; thread < kMostThreads; ++thread) mprotect(stack_of(thread), kGuardBytes, PROT_NONE);
   }
 
-  // Each warp runs as far ahead as the barriers let it, and the order flips from block to block. So code that lacks a
-  // barrier reads a stale value in one order or the other.
+  // Each warp runs as far ahead as the barriers let it, and warps and lanes take their turns in random orders. So code
+  // that lacks a barrier reads a stale value.
   void run(const std::function<void()>& body, size_t shared_bytes) {
     body_ = &body;
     shared_.assign(shared_bytes, 0xFF);
     shared_.shrink_to_fit();
-    backwards_ = !backwards_;
+    lane_order_ = shuffled(kWarpSize);
     for (unsigned thread = 0; thread < blockDim.x; ++thread) {
       fibers_[thread] = {context::make_fcontext(stack_of(thread) + kStackBytes, kStackBytes, start)};
     }
     const unsigned warps = blockDim.x / kWarpSize;
     for (bool running = true; running;) {
       unsigned finished = 0;
-      for (unsigned turn = 0; turn < warps; ++turn)
-        finished += run_warp(in_order(turn, warps)) == Waiting::finished ? 1 : 0;
+      for (const unsigned warp : shuffled(warps)) finished += run_warp(warp) == Waiting::finished ? 1 : 0;
       if (finished != 0 && finished != warps) abandon("some warps ended while others wait at __syncthreads");
       running = finished == 0;
     }
@@ -83,11 +99,6 @@ class Block {
   }
 
  private:
-  [[noreturn]] static void abandon(const char* reason) {
-    std::fprintf(stderr, "CUDA harness: in block %u, %s\n", blockIdx.x, reason);
-    std::abort();
-  }
-
   static void start(context::transfer_t from) {
     Block& block = *static_cast<Block*>(from.data);
     __sanitizer_finish_switch_fiber(nullptr, &block.scheduler_stack_, &block.scheduler_stack_bytes_);
@@ -97,12 +108,11 @@ class Block {
   }
 
   char* stack_of(unsigned thread) const { return stacks_ + thread * kStackBytes; }
-  unsigned in_order(unsigned turn, unsigned count) const { return backwards_ ? count - 1 - turn : turn; }
 
   Waiting run_warp(unsigned warp) {
     Fiber* const lanes = &fibers_[size_t{warp} * kWarpSize];
     do {
-      for (unsigned turn = 0; turn < kWarpSize; ++turn) resume(warp * kWarpSize + in_order(turn, kWarpSize));
+      for (const unsigned lane : lane_order_) resume(warp * kWarpSize + lane);
       for (unsigned lane = 1; lane < kWarpSize; ++lane) {
         if (lanes[lane].waiting != lanes[0].waiting) abandon("the lanes of a warp did not all reach the same barrier");
       }
@@ -126,7 +136,7 @@ class Block {
   context::fcontext_t scheduler_ = nullptr;
   const void* scheduler_stack_ = nullptr;
   size_t scheduler_stack_bytes_ = 0;
-  bool backwards_ = false;
+  std::vector<unsigned> lane_order_;
 };
 
 Block& the_block() {
@@ -136,13 +146,18 @@ Block& the_block() {
 
 }  // namespace
 
-void run_grid(const std::function<void()>& thread, dim3 blocks, dim3 threads, size_t shared_bytes) {
+Traffic run_grid(const std::function<void()>& thread, dim3 blocks, dim3 threads, size_t shared_bytes) {
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
   gridDim = blocks;
   blockDim = threads;
-  // Last block first, so that nothing can lean on their order.
-  for (blockIdx.x = blocks.x; blockIdx.x-- > 0;) the_block().run(thread, shared_bytes);
+  TrafficMeter meter;
+  for (const unsigned block : shuffled(blocks.x)) {
+    blockIdx.x = block;
+    the_block().run(thread, shared_bytes);
+    meter.end_block();
+  }
+  return meter.total();
 }
 
 void* dynamic_shared_memory() { return the_block().shared_memory(); }
@@ -151,3 +166,4 @@ const uint64_t* exchange_in_warp(uint64_t value) { return the_block().exchange_i
 }  // namespace cuda_harness
 
 void __syncthreads() { cuda_harness::the_block().yield(cuda_harness::Waiting::for_block); }
+void __nanosleep(unsigned /*nanoseconds*/) { cuda_harness::abandon("a thread waits for a block that has not begun"); }

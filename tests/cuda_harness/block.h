@@ -3,9 +3,11 @@
 
 #include <cuda_runtime.h>
 
+#include "traffic.h"
+
 namespace cuda_harness {
 
 /// One grid at a time, in the whole process. A barrier that not all threads reach ends the process with a message.
-void run_grid(const std::function<void()>& thread, dim3 blocks, dim3 threads, size_t shared_bytes);
+Traffic run_grid(const std::function<void()>& thread, dim3 blocks, dim3 threads, size_t shared_bytes);
 
 }  // namespace cuda_harness

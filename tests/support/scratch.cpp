@@ -7,6 +7,14 @@
 
 namespace opdock {
 namespace fs = std::filesystem;
+namespace {
+
+// The harness's home lies in the build's, and holds only what differs.
+fs::path in_home_or_above(const fs::path& name) {
+  return fs::exists(test_home() / name) ? test_home() / name : test_home().parent_path() / name;
+}
+
+}  // namespace
 
 ScratchFolder::ScratchFolder() {
   std::string pattern = fs::temp_directory_path() / "opdock-test-XXXXXX";
@@ -32,7 +40,9 @@ std::string read_file(const fs::path& file) {
   return (std::ostringstream() << stream.rdbuf()).str();
 }
 
-fs::path test_plugin(const std::string& name) { return fs::path(OPDOCK_TEST_PLUGINS) / (name + ".so"); }
+fs::path test_home() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+fs::path configs_folder() { return in_home_or_above("configs"); }
+fs::path test_plugin(const std::string& name) { return in_home_or_above("test_plugins/" + name + ".so"); }
 
 size_t mapped_copies(const std::string& name) {
   std::set<std::string> inodes;

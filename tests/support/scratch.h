@@ -33,6 +33,11 @@ class ScratchFolder {
 };
 
 std::string read_file(const std::filesystem::path& file);
+
+// These are found from the running program, so that a build, or the GPU kit, can be moved.
+/// The folder with the program's plugins/ and libexec/.
+std::filesystem::path test_home();
+std::filesystem::path configs_folder();
 std::filesystem::path test_plugin(const std::string& name);
 
 /// How many private copies of a plugin file of this name the process has mapped.

@@ -15,6 +15,7 @@ namespace opdock::testing {
 Op op_under_test(std::string_view name);
 
 /// The CPU with each instruction set that this machine runs, and a GPU if there is one that the op has kernels for.
+/// With OPDOCK_REQUIRE_GPU in the environment, it throws rather than leave the GPU out.
 std::vector<CallOptions> every_target(const Op& op);
 std::string text_of(const CallOptions& target);
 

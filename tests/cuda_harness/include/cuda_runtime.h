@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <span>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
@@ -29,16 +31,36 @@ extern dim3 blockIdx;
 extern dim3 blockDim;
 extern dim3 gridDim;
 
+#define CUDART_VERSION 13000
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
   cudaErrorInsufficientDriver,
-  cudaErrorInvalidConfiguration
+  cudaErrorInvalidConfiguration,
+  cudaErrorInvalidDevice,
+  cudaErrorDevicesUnavailable,
+  cudaErrorInvalidResourceHandle,
+  cudaErrorLaunchOutOfResources,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorUnsupportedPtxVersion,
+  cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureInvalidated,
+  cudaErrorUnknown
 };
 enum cudaMemcpyKind { cudaMemcpyDefault };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaDeviceAttr {
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor
+};
+struct cudaFuncAttributes {
+  size_t sharedSizeBytes;
+};
 inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned long long cudaEnableDefault = 0;
 enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
 using cudaStream_t = struct CUstream_st*;
 using cudaGraph_t = struct CUgraph_st*;
@@ -47,7 +69,13 @@ using cudaGraphExec_t = struct CUgraphExec_st*;
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
+/// As from CUDA 12 on, it makes the device's context.
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaDriverGetVersion(int* version);
+/// It knows cuCtxGetCurrent, cuCtxSetCurrent and cuDevicePrimaryCtxGetState.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long flags);
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaMallocHost(void** memory, size_t bytes);
@@ -68,9 +96,34 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 
 namespace cuda_harness {
 
-cudaError_t launch(const void* kernel, std::function<void()> thread, dim3 blocks, dim3 threads, size_t shared_bytes,
+/// What ptxas reported of a kernel, when nvcc compiled the same source.
+struct CompiledKernel {
+  void (*address)();
+  const char* name;
+  int architecture;
+  int registers;
+  int shared_bytes;
+  int spilled_bytes;
+};
+
+/// Each plugin has its own, from ptxas_report.py. A build without nvcc has none.
+[[gnu::weak, gnu::visibility("hidden")]] std::span<const CompiledKernel> compiled_kernels();
+
+struct Kernel {
+  void (*address)();
+  std::span<const CompiledKernel> compiled;
+};
+
+template <class Function>
+Kernel kernel_at(Function* function) {
+  return {reinterpret_cast<void (*)()>(function),
+          compiled_kernels ? compiled_kernels() : std::span<const CompiledKernel>()};
+}
+
+cudaError_t launch(Kernel kernel, std::function<void()> thread, dim3 blocks, dim3 threads, size_t shared_bytes,
                    cudaStream_t stream);
-cudaError_t allow_shared_bytes(const void* kernel, int bytes);
+cudaError_t get_attributes(Kernel kernel, cudaFuncAttributes* attributes);
+cudaError_t allow_shared_bytes(Kernel kernel, int bytes);
 void* dynamic_shared_memory();
 
 /// Waits for the warp, and returns the value that each of its lanes brought.
@@ -84,9 +137,6 @@ T from_lane(T value, unsigned lane) {
   return value;
 }
 
-/// For tests.
-size_t launch_count();
-
 }  // namespace cuda_harness
 
 template <class... Parameters>
@@ -97,18 +147,29 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 blocks, dim3 th
   }
   (std::index_sequence_for<Parameters...>());
   return cuda_harness::launch(
-      reinterpret_cast<const void*>(kernel), [kernel, copies] { std::apply(kernel, copies); }, blocks, threads,
-      shared_bytes, stream);
+      cuda_harness::kernel_at(kernel), [kernel, copies] { std::apply(kernel, copies); }, blocks, threads, shared_bytes,
+      stream);
+}
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel* kernel) {
+  return cuda_harness::get_attributes(cuda_harness::kernel_at(kernel), attributes);
 }
 
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
-  return cuda_harness::allow_shared_bytes(reinterpret_cast<const void*>(kernel), bytes);
+  return cuda_harness::allow_shared_bytes(cuda_harness::kernel_at(kernel), bytes);
 }
 
 void __syncthreads();
 inline void __syncwarp() { cuda_harness::exchange_in_warp(0); }
 inline void __threadfence() {}
+template <class T>
+T __ldcg(const T* address) {
+  return *address;
+}
+/// Only a thread that waits for another block sleeps. Blocks run one at a time, so this ends the process.
+[[noreturn]] void __nanosleep(unsigned nanoseconds);
 
 // Only whole warps are supported.
 template <class T>
@@ -136,7 +197,9 @@ template <class T>
 T atomicCAS(T* address, T expected, T value) {
   return std::exchange(*address, *address == expected ? value : *address);
 }
-inline unsigned long long atomicAdd(unsigned long long* address, unsigned long long value) {
+template <class T>
+T atomicAdd(T* address, T value) {
+  static_assert(std::is_integral_v<T>, "on a GPU, an atomic sum of floats would differ from run to run");
   return std::exchange(*address, *address + value);
 }
 

@@ -1,6 +1,7 @@
 // The one way to launch a CUDA kernel, which nvcc and the test harness share.
 #pragma once
 
+#include <opdock/sdk/cuda/status.h>
 #include <opdock/sdk/kernel.h>
 
 #include <cstddef>
@@ -19,10 +20,10 @@
 OPDOCK_SDK_BEGIN
 
 inline void check(cudaError_t status) {
-  if (status != cudaSuccess) fail("CUDA failed: ", cudaGetErrorString(status));
+  if (status != cudaSuccess) fail("CUDA failed: ", detail::explain(status));
 }
 
-/// The dynamic shared memory that every supported GPU, from sm_80 on, can give a block.
+/// The most dynamic shared memory that a block may ask for. A T4 has only 64 KiB, its static shared memory included.
 inline constexpr int kMostSharedBytes = 96 * 1024;
 
 struct Grid {
@@ -31,12 +32,27 @@ struct Grid {
   int64_t shared_bytes = 0;
 };
 
+namespace detail {
+
+template <class Kernel>
+void allow_shared_memory(Kernel* kernel) {
+  int device = 0;
+  int most = 0;
+  cudaFuncAttributes attributes{};
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  check(cudaFuncGetAttributes(&attributes, kernel));
+  const int left = most - static_cast<int>(attributes.sharedSizeBytes);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, lesser(left, kMostSharedBytes)));
+}
+
+}  // namespace detail
+
 // Lists a kernel for the plugin's prepare hook. Left to the first launch, loading its module could synchronise.
 template <auto kKernel>
 struct Preload {
   Preload() {
-    detail::kernel_list().cuda_preloads.push_back(
-        [] { check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostSharedBytes)); });
+    detail::kernel_list().cuda_preloads.push_back([] { detail::allow_shared_memory(kKernel); });
   }
   static const Preload kListed;
 };
@@ -47,8 +63,11 @@ template <class... Parameters>
 void launch_with(void (*kernel)(Parameters...), cudaStream_t stream, Grid grid,
                  std::type_identity_t<Parameters>... arguments) {
   void* pointers[] = {&arguments...};
-  check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads), pointers,
-                         static_cast<size_t>(grid.shared_bytes), stream));
+  const cudaError_t status = cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads),
+                                              pointers, static_cast<size_t>(grid.shared_bytes), stream);
+  if (status == cudaSuccess) return;
+  fail("CUDA refused blocks of ", grid.threads, " threads and ", grid.shared_bytes,
+       " bytes of shared memory: ", detail::explain(status));
 }
 
 /// Queues the kernel on the call's stream. A grid of no blocks does nothing.
