@@ -20,12 +20,47 @@ __global__ void count_live_rows(CrossEntropy<T> job, Count* live_rows, opdock_fa
   if (Warp::rank() == 0) atomicAdd(live_rows, static_cast<Count>(count));
 }
 
-/// Calls visit(first class, classes left from there) for each of this thread's packets.
-template <class Team, class Visit>
-OPDOCK_KERNEL_INLINE void for_each_packet(int64_t classes, const Visit& visit) {
-  for (int64_t first = int64_t{Team::rank()} * kPacketSize; first < classes;
-       first += int64_t{Team::size()} * kPacketSize)
-    visit(first, classes - first);
+/// A thread waits for all of its loads at the first use of one, so it makes this many before it uses any.
+constexpr int kPacketsAtOnce = 4;
+
+/// From `first` on, `stride` apart. `left` is how many elements there are from `first` on; missing ones are 0.
+template <class T>
+OPDOCK_KERNEL_INLINE void load_packets(Floats<T> from, int64_t first, int stride, int64_t left,
+                                       Packet<T> (&packets)[kPacketsAtOnce]) {
+  if (from.is_native()) {
+    OPDOCK_UNROLL
+    for (int at = 0; at < kPacketsAtOnce; ++at)
+      packets[at] = load_packet(from.native() + first + at * stride, left - at * stride);
+    return;
+  }
+  // Parting a word into its halves is a use too.
+  uint64_t words[kPacketsAtOnce];
+  OPDOCK_UNROLL
+  for (int at = 0; at < kPacketsAtOnce; ++at) {
+    const uint16_t* const halves = from.halves() + first + at * stride;
+    words[at] = holds_packet(halves, left - at * stride) ? *reinterpret_cast<const uint64_t*>(halves)
+                                                         : same_bits<uint64_t>(load_packet(halves, left - at * stride));
+  }
+  OPDOCK_UNROLL
+  for (int at = 0; at < kPacketsAtOnce * kPacketSize; ++at) {
+    const auto half = static_cast<uint16_t>(words[at / kPacketSize] >> (at % kPacketSize * 16));
+    packets[at / kPacketSize].elements[at % kPacketSize] = from.widened(half);
+  }
+}
+
+/// Calls visit(logits, first class, classes left from there) for each of this thread's packets of a row.
+template <class Team, class T, class Visit>
+OPDOCK_KERNEL_INLINE void for_each_packet(const CrossEntropy<T>& job, int64_t start, const Visit& visit) {
+  const int stride = Team::size() * kPacketSize;
+  for (int64_t first = Team::rank() * kPacketSize; first < job.classes; first += kPacketsAtOnce * stride) {
+    const int64_t left = job.classes - first;
+    Packet<T> packets[kPacketsAtOnce];
+    load_packets(job.logits, start + first, stride, left, packets);
+    OPDOCK_UNROLL
+    for (int at = 0; at < kPacketsAtOnce; ++at) {
+      if (at * stride < left) visit(packets[at], first + at * stride, left - at * stride);
+    }
+  }
 }
 
 template <class T>
@@ -37,8 +72,7 @@ template <class Team, class T>
 OPDOCK_KERNEL_INLINE double run_live_row(const CrossEntropy<T>& job, int64_t row, int64_t live_rows) {
   const int64_t start = row * job.classes;
   T peak = -kInfinity<T>;
-  for_each_packet<Team>(job.classes, [&](int64_t first, int64_t left) {
-    const Packet<T> logits = load_packet(job.logits, start + first, left);
+  for_each_packet<Team>(job, start, [&](const Packet<T>& logits, int64_t /*first*/, int64_t left) {
     for (int at = 0; at < kPacketSize; ++at) peak = at < left ? greater(peak, logits.elements[at]) : peak;
   });
   peak = Team::largest(peak);
@@ -46,8 +80,7 @@ OPDOCK_KERNEL_INLINE double run_live_row(const CrossEntropy<T>& job, int64_t row
   T exponentials = 0;
   T weighted_logits = 0;
   T prior_mass = 0;
-  for_each_packet<Team>(job.classes, [&](int64_t first, int64_t left) {
-    const Packet<T> logits = load_packet(job.logits, start + first, left);
+  for_each_packet<Team>(job, start, [&](const Packet<T>& logits, int64_t first, int64_t left) {
     const Packet<T> prior = prior_packet(job, first, left);
     for (int at = 0; at < kPacketSize; ++at) {
       if (at >= left) continue;
@@ -62,8 +95,7 @@ OPDOCK_KERNEL_INLINE double run_live_row(const CrossEntropy<T>& job, int64_t row
   if (job.gradient) {
     const RowSlope<T> slope = job.slope_of(row, sums, live_rows);
     const int64_t label = job.labels[row];
-    for_each_packet<Team>(job.classes, [&](int64_t first, int64_t left) {
-      Packet<T> packet = load_packet(job.logits, start + first, left);
+    for_each_packet<Team>(job, start, [&](Packet<T> packet, int64_t first, int64_t left) {
       const Packet<T> prior = prior_packet(job, first, left);
       for (int at = 0; at < kPacketSize; ++at) {
         const T smoothed = std::exp(packet.elements[at] - peak) * slope.scale - prior.elements[at] * slope.on_prior;
@@ -76,7 +108,8 @@ OPDOCK_KERNEL_INLINE double run_live_row(const CrossEntropy<T>& job, int64_t row
 }
 
 template <class T, class Team>
-__global__ void __launch_bounds__(512) run_rows(CrossEntropy<T> job, const Count* live_rows, double* losses) {
+__global__ void __launch_bounds__(512, sizeof(T) == sizeof(float) ? 2 : 1)
+    run_rows(CrossEntropy<T> job, const Count* live_rows, double* losses) {
   const int64_t row = Team::index();
   if (row >= job.rows) return;
   const T nothing = job.has_bad_label(row) ? kNaN<T> : 0;
@@ -85,9 +118,8 @@ __global__ void __launch_bounds__(512) run_rows(CrossEntropy<T> job, const Count
     loss = run_live_row<Team>(job, row, static_cast<int64_t>(*live_rows));
   } else if (job.gradient) {
     const Packet<T> packet{{nothing, nothing, nothing, nothing}};
-    for_each_packet<Team>(job.classes, [&](int64_t first, int64_t left) {
-      store_packet(packet, job.gradient, row * job.classes + first, left);
-    });
+    for (int64_t first = Team::rank() * kPacketSize; first < job.classes; first += Team::size() * kPacketSize)
+      store_packet(packet, job.gradient, row * job.classes + first, job.classes - first);
   }
   if (Team::rank() != 0) return;
   losses[row] = loss;

@@ -39,7 +39,8 @@ TEST(CrossEntropy, GradientsMatchFiniteDifferences) {
 }
 
 TEST(CrossEntropy, AllKernelsAgree) {
-  for (const auto& [rows, classes] : {std::pair(0, 3), std::pair(1, 1), std::pair(300, 17), std::pair(3, 2051)}) {
+  for (const auto& [rows, classes] :
+       {std::pair(0, 3), std::pair(1, 1), std::pair(300, 17), std::pair(3, 2051), std::pair(2, 9001)}) {
     Tensors inputs = rows_of(rows, classes);
     EXPECT_EQ(disagreement(cross_entropy(), inputs, {{"epsilon", 0.1}, {"reduction", "mean"}}), "");
     inputs["PriorDist"] = random_uniform({classes}, 3, 0, 2.0 / classes);
@@ -77,7 +78,7 @@ TEST(CrossEntropy, ABadLabelIsNamed) {
   inputs["Label"] = Tensor::of<int64_t>({3}, {0, 4, -1});
   for (const CallOptions& target : every_target(cross_entropy())) {
     EXPECT_EQ(error_of([&] { cross_entropy().call(inputs, {}, {}, target); }),
-              "label_smooth_cross_entropy 1.0.0: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
+              "label_smooth_cross_entropy 1.0.1: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
   }
 }
 

@@ -106,7 +106,7 @@ Op cross_entropy() {
 
 Plugin describe() {
   return {.name = "label_smooth",
-          .version = {1, 0, 0},
+          .version = {1, 0, 1},
           .doc = "Label smoothing.",
           .ops = {label_smooth(), cross_entropy()}};
 }

@@ -46,6 +46,8 @@ struct Layout {
     if (may_be_unknown) unknown_index = call.attribute(kUnknownIndex).integer();
   }
 
+  int64_t usual_steps() const { return rows / greater<int64_t>(sequences, 1); }
+
   /// The rows that a sequence owns, its padding included.
   OPDOCK_KERNEL_INLINE RowSpan owned(int64_t sequence) const {
     if (offsets) return {offsets[sequence], offsets[sequence + 1]};

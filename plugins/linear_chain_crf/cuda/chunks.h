@@ -22,12 +22,10 @@ struct Chunks {
   double* totals;     ///< See total_of. Forward's is NaN if it raised a state.
 
   Chunks(const Work<T>& work, Arena& arena) : tags(work.request.layout.tags) {
-    constexpr int64_t kShortest = 1024;  // Below this, three more launches cost more than they save.
     constexpr int64_t kMostRows = 1024;  // The transfers are `tags` times the work, so the GPU must have room.
     constexpr double kScanCost = 4;      // A turn of the scan takes as long as this many of both sweeps.
-    const Layout& layout = work.request.layout;
-    const int64_t usual_steps = layout.rows / greater<int64_t>(layout.sequences, 1);
-    if (tags <= kWarpSize && usual_steps >= kShortest && work.problems() * tags <= kMostRows)
+    const int64_t usual_steps = work.request.layout.usual_steps();
+    if (tags <= kWarpSize && usual_steps >= kShortestInChunks && work.problems() * tags <= kMostRows)
       count = static_cast<int>(std::sqrt(static_cast<double>(usual_steps) / kScanCost));
     const int64_t all = work.problems() * count;
     transfers = arena.take<T>(all, tags, tags);
@@ -53,15 +51,6 @@ struct Chunks {
   }
 };
 
-/// It stores nothing, and raises nothing.
-template <class T>
-struct TransferSweep : Sweep<T> {
-  OPDOCK_KERNEL_INLINE static T settle(const Trellis<T>& /*trellis*/, int64_t /*turn*/, int /*tag*/, T product,
-                                       T factor, T e) {
-    return product * factor * e;
-  }
-};
-
 // A warp for each problem, chunk and row.
 template <class T, int kTags>
 __global__ void __launch_bounds__(kMostColumnThreads) transfer_chunks(Work<T> work, Chunks<T> chunks) {
@@ -70,8 +59,9 @@ __global__ void __launch_bounds__(kMostColumnThreads) transfer_chunks(Work<T> wo
   const int chunk = static_cast<int>(row / chunks.tags % chunks.count);
   const Problem problem(work, row / chunks.tags / chunks.count);
   if (chunk >= chunks.used_by(problem)) return;
-  TransferSweep<T> sweep{{chunks.span(problem, chunk)}};
-  const T state = sweep_with_registers<kTags>(work, problem.paths, sweep, T(Warp::rank() == row % chunks.tags ? 1 : 0));
+  Sweep<T> sweep{chunks.span(problem, chunk)};
+  const T entry = Warp::rank() == row % chunks.tags ? 1 : 0;
+  const T state = sweep_with_registers<kTags, /*kKeeps=*/false>(work.model, work.trellis(problem.paths), sweep, entry);
   const T sum = Warp::sum(state);
   const Rescaling<T> rescaling(sum);
   if (Warp::rank() < chunks.tags) chunks.transfers[row * chunks.tags + Warp::rank()] = state * rescaling.factor;
@@ -125,7 +115,7 @@ __global__ void __launch_bounds__(kMostColumnThreads) replay_chunks(Work<T> work
   if (chunk >= chunks.used_by(problem)) return;
   Sweep<T> sweep{chunks.span(problem, chunk), slot / chunks.count % 2 == 0};
   const T entry = Warp::rank() < chunks.tags ? chunks.entries[slot * chunks.tags + Warp::rank()] : 0;
-  const T last_sum = Warp::sum(sweep_with_registers<kTags>(work, problem.paths, sweep, entry));
+  const T last_sum = Warp::sum(sweep_with_registers<kTags>(work.model, work.trellis(problem.paths), sweep, entry));
   const double total = total_of<Warp>(work, problem, sweep, last_sum);
   const bool raised = __ballot_sync(kWholeWarp, sweep.raised) != 0;
   if (Warp::rank() != 0) return;

@@ -5,9 +5,11 @@
 
 OPDOCK_KERNELS_BEGIN
 
-inline constexpr int kStepsAhead = 4;  ///< Steps whose scores are being loaded, to hide the memory's latency.
-inline constexpr int kStrands = 4;     ///< Independent sums or maxima, to hide the arithmetic's.
-static_assert(kStepsAhead % 2 == 0, "two rows of shared memory take turns by a step's slot");
+/// Steps whose scores are loaded together, a round before their use. A round must outlast the memory's latency, and
+/// be even, because two rows of shared memory take turns by a step's slot.
+template <int kTags>
+inline constexpr int kStepsAhead = kTags <= kWarpSize ? 8 : 2;
+inline constexpr int kStrands = 4;  ///< Independent sums or maxima, to hide the arithmetic's latency.
 
 /// A column of doubles takes twice the registers.
 template <class T>
@@ -24,12 +26,18 @@ Grid column_grid(int64_t teams, int64_t shared_bytes_each) {
   return {teams, static_cast<int>(round_up(kTags, kWarpSize)), shared_bytes_each};
 }
 
-/// Calls body(std::integral_constant<int, kTags>()), with the fewest registers that hold a column.
+/// Calls body(std::integral_constant<int, kTags>()), with the first of the sizes that holds a column.
+template <int kFirst, int... kOthers, class Body>
+void with_size_among(int tags, const Body& body) {
+  if constexpr (sizeof...(kOthers) > 0) {
+    if (tags > kFirst) return with_size_among<kOthers...>(tags, body);
+  }
+  body(std::integral_constant<int, kFirst>());
+}
+
 template <class T, class Body>
 void with_column_size(int tags, const Body& body) {
-  if (tags <= 12) return body(std::integral_constant<int, 12>());
-  if (tags <= kWarpSize) return body(std::integral_constant<int, kWarpSize>());
-  body(std::integral_constant<int, kMostTagsInRegisters<T>>());
+  with_size_among<12, kWarpSize, kMostTagsInRegisters<T>>(tags, body);
 }
 
 OPDOCK_KERNELS_END

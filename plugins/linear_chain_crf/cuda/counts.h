@@ -1,4 +1,4 @@
-// Transition's gradient: a tiled product over each slice of the positions, and then the sum of the slices.
+// Transition's gradient: a tiled product over each slice of the positions.
 #pragma once
 
 #include "cuda/work.h"
@@ -166,19 +166,6 @@ __global__ void __launch_bounds__(kBlockThreads) count_moves(Work<T> work, Count
     }
     sums[at] = total;
   }
-}
-
-// A group of lanes for each element of Transition.
-template <class T>
-__global__ void add_slices(Work<T> work, LaneGroup group) {
-  const int64_t at = group.index();
-  const int64_t size = work.transition_size();
-  double total = 0;
-  for (int64_t slice = group.rank(); at < size && slice < work.slices; slice += group.size)
-    total += work.slice_sums[slice * size + at];
-  total = group.reduce(total, Add());
-  if (at < size && group.rank() == 0)
-    work.request.transition_gradient.set(at, static_cast<T>(total * *work.model.weight_unit * work.factor()));
 }
 
 OPDOCK_KERNELS_END

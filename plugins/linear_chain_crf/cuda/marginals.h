@@ -5,19 +5,19 @@
 
 OPDOCK_KERNELS_BEGIN
 
+/// What a trellis holds for a sequence.
+enum class Outcome { unsolved, scaled, exact };
+
 /// One position of one trellis.
 template <class T>
 class StepMarginals {
  public:
-  /// The whole warp calls it.
-  OPDOCK_KERNEL_INLINE StepMarginals(const Work<T>& work, int paths, const Step& step, int64_t at, LaneGroup group)
-      : trellis_(work.trellis(paths)),
-        at_(at),
-        solved_(step.live && work.takes(paths, step.sequence) && !work.is_forbidden(step.position.sequence)) {
-    scaled_ = solved_ && !trellis_.solutions[step.position.sequence].exact;
+  /// The whole warp calls it, unless the group is one thread.
+  OPDOCK_KERNEL_INLINE StepMarginals(const Trellis<T>& trellis, int64_t at, Outcome outcome, LaneGroup group)
+      : trellis_(trellis), at_(at), solved_(outcome != Outcome::unsolved), scaled_(outcome == Outcome::scaled) {
     for (int tag = group.rank(); scaled_ && tag < trellis_.tags; tag += group.size)
       sum_ += std::fabs(trellis_.u(at)[tag]) * trellis_.b(at)[tag];
-    if (paths < work.passes) sum_ = group.reduce(sum_, Add());
+    sum_ = group.reduce(sum_, Add());
   }
 
   OPDOCK_KERNEL_INLINE T operator[](int tag) const {
@@ -27,7 +27,7 @@ class StepMarginals {
 
   /// Leaves in u and e the two factors whose product, with the next position's, is the expected move over W.
   /// Where there is no such move, they are 0.
-  OPDOCK_KERNEL_INLINE void prepare_counts(int tag, const Step& step, T share) const {
+  OPDOCK_KERNEL_INLINE void prepare_counts(int tag, StepEnds step, T share) const {
     T& leaving = trellis_.u(at_)[tag];
     T& arriving = trellis_.e(at_)[tag];
     leaving = scaled_ && !step.last ? std::fabs(leaving) / sum_ * trellis_.factors[at_] * share : 0;
@@ -38,9 +38,16 @@ class StepMarginals {
   Trellis<T> trellis_;
   int64_t at_;
   bool solved_;
-  bool scaled_ = false;
+  bool scaled_;
   T sum_ = 0;
 };
+
+template <class T>
+OPDOCK_KERNEL_INLINE Outcome outcome_at(const Work<T>& work, int paths, const Step& step) {
+  if (!step.live || !work.takes(paths, step.sequence) || work.is_forbidden(step.position.sequence))
+    return Outcome::unsolved;
+  return work.trellis(paths).solutions[step.position.sequence].exact ? Outcome::exact : Outcome::scaled;
+}
 
 // A group of lanes for each position.
 template <class T>
@@ -49,8 +56,8 @@ __global__ void write_marginals(Work<T> work, LaneGroup group) {
   const int tags = request.layout.tags;
   const int64_t at = group.index();
   const Step step(work.index, at, request.layout.rows);
-  const StepMarginals<T> all(work, kAllPaths, step, at, group);
-  const StepMarginals<T> labelled(work, kLabelledPaths, step, at, group);
+  const StepMarginals<T> all(work.all_paths, at, outcome_at(work, kAllPaths, step), group);
+  const StepMarginals<T> labelled(work.labelled_paths, at, outcome_at(work, kLabelledPaths, step), group);
   if (at >= request.layout.rows) return;
 
   const int64_t sequence = step.position.sequence;

@@ -1,92 +1,103 @@
-// The CUDA kernels of the loss, its gradient and the marginals, in order. A long batch takes three more than a short
-// one.
-#include "cuda/chunks.h"
-#include "cuda/counts.h"
-#include "cuda/exponentials.h"
-#include "cuda/marginals.h"
-#include "cuda/tiled_sweep.h"
-#include "cuda/verdict.h"
+// The CUDA kernels of the loss, its gradient and the marginals: what comes before and after either way of solving.
+#include <variant>
+
+#include "cuda/in_blocks.h"
+#include "cuda/in_stages.h"
 #include "intermediates.h"
 
 OPDOCK_KERNELS_BEGIN
 
-// A team for each problem and direction.
-template <class T, int kTags>
-__global__ void __launch_bounds__(kMostColumnThreads) sweep_sequences(Work<T> work, Chunks<T> chunks) {
-  using Team = TeamFor<kTags>;
-  const Problem problem(work, Team::index() / 2);
-  Sweep<T> sweep = sweep_of<T>(problem, Team::index() % 2 == 0);
-  if (sweep.steps() == 0 || (chunks.count > 0 && join_chunks(work, chunks, Team::index() / 2, sweep.forward))) return;
-  const T state = sweep_with_registers<kTags>(work, problem.paths, sweep, T{1});
-  conclude<Team>(work, problem, sweep, state);
+// One block. With few tags it makes W too, which saves two launches.
+template <class T>
+__global__ void __launch_bounds__(kSummaryThreads) begin_batch(Batch<T> batch, bool with_model, opdock_fault* record) {
+  batch.index.begin_summary(batch.request.layout, record);
+  if (!with_model) return;
+  batch.model.find_column_peaks(batch.request);
+  Block::sync();
+  batch.model.exponentiate(batch.request);
 }
 
 template <class T>
-__global__ void reduce_losses(Work<T> work) {
-  const double total = team_total<Block>(work.totals, work.request.layout.sequences);
-  if (Block::rank() == 0)
-    *work.request.totals = work.index.is_broken() ? kNaN<T> : static_cast<T>(total * work.factor());
+__global__ void find_column_peaks(Batch<T> batch) {
+  batch.model.find_column_peaks(batch.request);
 }
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) write_all_intermediates(Work<T> work) {
-  const Request<T>& request = work.request;
+__global__ void exponentiate_moves(Batch<T> batch) {
+  batch.model.exponentiate(batch.request);
+}
+
+// A group of lanes for each element of Transition's gradient, and then one more block for a reduced loss.
+template <class T>
+__global__ void finish_batch(Batch<T> batch, LaneGroup group, unsigned gradient_blocks) {
+  if (blockIdx.x == gradient_blocks) {
+    const double total = team_total<Block>(batch.totals, batch.request.layout.sequences);
+    if (Block::rank() == 0)
+      *batch.request.totals = batch.index.is_broken() ? kNaN<T> : static_cast<T>(total * batch.factor());
+    return;
+  }
+  const int64_t at = group.index();
+  const int64_t size = batch.transition_size();
+  double total = 0;
+  OPDOCK_UNROLL_BY(kLoadsAtOnce)
+  for (int64_t slice = at < size ? group.rank() : batch.slices; slice < batch.slices; slice += group.size)
+    total += batch.slice_sums[slice * size + at];
+  total = group.reduce(total, Add());
+  if (at < size && group.rank() == 0)
+    batch.request.transition_gradient.set(at, static_cast<T>(total * *batch.model.weight_unit * batch.factor()));
+}
+
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) write_all_intermediates(Batch<T> batch, BlockScratch<double> rows) {
+  const Request<T>& request = batch.request;
   write_transition_exps(request, thread_in_grid(), threads_in_grid());
   if (!request.alpha && !request.emission_exps) return;
   for (int64_t sequence = blockIdx.x; sequence < request.layout.sequences; sequence += gridDim.x) {
-    if (!work.index.sequences[sequence].bad) write_intermediates<Block>(request, sequence, shared_memory<double>());
+    if (!batch.index.sequences[sequence].bad) write_intermediates<Block>(request, sequence, rows.get());
   }
 }
 
 template <class T>
 class Posterior {
  public:
-  Posterior(const Call& call, Arena& arena, Job job) : call_(call), work_(call, arena, job), chunks_(work_, arena) {}
+  Posterior(const Call& call, Arena& arena, Job job)
+      : Posterior(call, arena, job, Layout(call, job != Job::marginals)) {}
 
   void run() const {
-    const Request<T>& request = work_.request;
+    const Request<T>& request = batch_.request;
     const int64_t tags = request.layout.tags;
-    const LaneGroup row = LaneGroup::for_items(tags);
-    // The log domain gives each tag a thread, and keeps two rows of doubles.
-    const Grid log_domain{work_.slices, static_cast<int>(lesser<int64_t>(round_up(tags, kWarpSize), kBlockThreads)),
-                          2 * tags * int64_t{sizeof(double)}};
-
-    build_step_index(call_, request.layout, work_.index);
-    launch<find_column_peaks<T>>(call_, warp_grid(tags), work_);
-    launch<exponentiate_moves<T>>(call_, striding_grid(tags * tags), work_);
-    launch<exponentiate_steps<T>>(call_, row.grid(request.layout.rows), work_, row);
-    launch_sweeps();
-    launch<settle_sequences<T>>(call_, log_domain, work_);
-
-    if (request.totals && request.reduction != Reduction::none)
-      launch<reduce_losses<T>>(call_, {1, kBlockThreads}, work_);
-    if (request.per_step || request.transition_gradient)
-      launch<write_marginals<T>>(call_, row.grid(request.layout.rows), work_, row);
-    if (request.transition_gradient) {
-      const CountTiling tiling(request.layout.tags);
-      const LaneGroup slices = LaneGroup::for_items(work_.slices);
-      launch<count_moves<T>>(
-          call_, {work_.slices * tiling.tiles * tiling.tiles, kBlockThreads, CountTiling::kSharedBytes}, work_, tiling);
-      launch<add_slices<T>>(call_, slices.grid(work_.transition_size()), work_, slices);
+    const bool small_model = tags <= kWarpSize;
+    launch<begin_batch<T>>(call_, {1, kSummaryThreads}, batch_, small_model, call_.fault());
+    if (!small_model) {
+      launch<find_column_peaks<T>>(call_, warp_grid(tags), batch_);
+      launch<exponentiate_moves<T>>(call_, striding_grid(tags * tags), batch_);
     }
+    launch_numbering(call_, request.layout, batch_.index);
+    std::visit([this](const auto& way) { way.launch_all(call_); }, way_);
+
+    const LaneGroup slices = LaneGroup::for_items(batch_.slices);
+    const int64_t gradient_blocks = request.transition_gradient ? slices.grid(batch_.transition_size()).blocks : 0;
+    const bool reduces = request.totals && request.reduction != Reduction::none;
+    launch<finish_batch<T>>(call_, {gradient_blocks + (reduces ? 1 : 0), kBlockThreads}, batch_, slices,
+                            static_cast<unsigned>(gradient_blocks));
     if (request.alpha || request.emission_exps || request.transition_exps)
-      launch<write_all_intermediates<T>>(call_, log_domain, work_);
+      launch<write_all_intermediates<T>>(call_, log_rows_.grid, batch_, log_rows_.rows);
   }
 
  private:
-  void launch_sweeps() const {
-    if (chunks_.tags > kMostTagsInRegisters<T>) return launch_tiled_sweeps(call_, work_);
-    with_column_size<T>(chunks_.tags, [&](auto size) {
-      constexpr int kTags = decltype(size)::value;
-      if constexpr (kTags <= kWarpSize) launch_chunks<T, kTags>(call_, work_, chunks_);
-      const Grid grid = column_grid<kTags>(2 * work_.problems(), kSweepSharedBytes<T, kTags>);
-      launch<sweep_sequences<T, kTags>>(call_, grid, work_, chunks_);
-    });
-  }
+  using Way = std::variant<InBlocks<T>, InStages<T>>;
+
+  Posterior(const Call& call, Arena& arena, Job job, const Layout& layout)
+      : call_(call),
+        batch_(call, arena, job,
+               InBlocks<T>::suits(layout) ? InBlocks<T>::most_slices(layout) : InStages<T>::most_slices(layout)),
+        way_(InBlocks<T>::suits(layout) ? Way(InBlocks<T>(batch_, arena)) : Way(InStages<T>(batch_, arena))),
+        log_rows_(batch_, arena) {}
 
   const Call& call_;
-  Work<T> work_;
-  Chunks<T> chunks_;
+  Batch<T> batch_;
+  Way way_;
+  LogRows log_rows_;
 };
 
 const Registration kPosterior(posterior_kernels<Posterior>());

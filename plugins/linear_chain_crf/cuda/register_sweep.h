@@ -9,46 +9,87 @@ OPDOCK_KERNELS_BEGIN
 template <class T, int kTags>
 inline constexpr int64_t kSweepSharedBytes = int64_t{2} * kTags * sizeof(T);
 
+template <class T>
+struct Product {
+  T of_column;
+  T sum;  ///< Of the states.
+};
+
+template <class T, int kTags>
+OPDOCK_KERNEL_INLINE Product<T> multiply_column(const T* states, const T (&column)[kTags]) {
+  T sums[kStrands];
+  T products[kStrands];
+  OPDOCK_UNROLL
+  for (int from = 0; from < kTags; ++from) {
+    const int strand = from % kStrands;
+    sums[strand] = from < kStrands ? states[from] : sums[strand] + states[from];
+    products[strand] = from < kStrands ? states[from] * column[from] : products[strand] + states[from] * column[from];
+  }
+  return {(products[0] + products[1]) + (products[2] + products[3]), (sums[0] + sums[1]) + (sums[2] + sums[3])};
+}
+
 /// `entry` is what arrives at this thread's tag in the first turn. Returns its last state.
-template <int kTags, class T, class AnySweep>
-OPDOCK_KERNEL_INLINE T sweep_with_registers(const Work<T>& work, int paths, AnySweep& sweep, T entry) {
+/// Without kKeeps, it stores nothing and raises nothing.
+template <int kTags, bool kKeeps = true, class T>
+OPDOCK_KERNEL_INLINE T sweep_with_registers(const Model<T>& model, const Trellis<T>& trellis, Sweep<T>& sweep,
+                                            T entry) {
   using Team = TeamFor<kTags>;
-  const Trellis<T> trellis = work.trellis(paths);
+  constexpr int kAhead = kStepsAhead<kTags>;
   T* const shared = shared_memory<T>() + Team::index_in_block() * 2 * kTags;
-  const int tags = trellis.tags;
   const int tag = Team::rank();
-  const int64_t steps = sweep.steps();
+  const bool holds_tag = tag < trellis.tags;
   T column[kTags];
-  work.model.load_column(sweep.forward, tag, column);
-  const auto e_at = [&](int64_t turn) {
-    return tag < tags && turn < steps ? trellis.e(sweep.position(turn))[tag] : T{0};
+  model.load_column(sweep.forward, tag, column);
+
+  const int64_t start = sweep.position(0);
+  const int direction = sweep.forward ? 1 : -1;
+  const int e_step = direction * trellis.pair_stride;
+  const int kept_step = sweep.forward ? trellis.pair_stride : -trellis.stride;
+  const T* e = trellis.e(start) + tag;
+  T* kept = sweep.kept_row(trellis, start) + tag;
+  T* factor = trellis.factors + start;
+  const bool keeps_factors = kKeeps && !sweep.forward && tag == 0;
+  const T floor = kKeeps && holds_tag ? sweep.floor() : 0;
+  const auto settle = [&](T arriving, T own_e) {
+    const auto [state, to_keep] = sweep.settle(arriving, floor, own_e);
+    if (kKeeps && holds_tag) *kept = to_keep;
+    kept += kept_step;
+    return state;
+  };
+  const auto load_ahead = [&](int steps, T(&to)[kAhead]) {
+    OPDOCK_UNROLL
+    for (int slot = 0; slot < kAhead; ++slot) {
+      e += e_step;
+      to[slot] = holds_tag && slot < steps ? *e : 0;
+    }
   };
 
-  T state = tag < tags ? sweep.settle(trellis, 0, tag, entry, 1, e_at(0)) : 0;
-  T coming[kStepsAhead];
-  OPDOCK_UNROLL
-  for (int slot = 0; slot < kStepsAhead; ++slot) coming[slot] = e_at(1 + slot);
-  for (int64_t first = 1; first < steps; first += kStepsAhead) {
+  const T first_e = holds_tag ? *e : 0;
+  T coming[kAhead];
+  load_ahead(static_cast<int>(lesser<int64_t>(sweep.steps() - 1, kAhead)), coming);
+  T state = settle(holds_tag ? entry : 0, first_e);
+  for (int64_t left = sweep.steps() - 1; left > 0; left -= kAhead) {
+    const auto known = static_cast<int>(lesser<int64_t>(left, 2 * kAhead));
+    T present[kAhead];
     OPDOCK_UNROLL
-    for (int slot = 0; slot < kStepsAhead; ++slot) {
-      if (first + slot >= steps) break;
+    for (int slot = 0; slot < kAhead; ++slot) present[slot] = coming[slot];
+    load_ahead(known - kAhead, coming);
+    int exponents = 0;
+    OPDOCK_UNROLL
+    for (int slot = 0; slot < kAhead; ++slot) {
+      if (slot >= known) break;
       // The rows take turns, so one barrier a step is enough.
       T* const states = shared + slot % 2 * kTags;
       if (tag < kTags) states[tag] = state;
       Team::sync();
-      T sums[kStrands] = {};
-      T products[kStrands] = {};
-      OPDOCK_UNROLL
-      for (int from = 0; from < kTags; ++from) {
-        sums[from % kStrands] += states[from];
-        products[from % kStrands] += states[from] * column[from];
-      }
-      const Rescaling<T> rescaling((sums[0] + sums[1]) + (sums[2] + sums[3]));
-      sweep.exponents += rescaling.exponent;
-      const T product = (products[0] + products[1]) + (products[2] + products[3]);
-      if (tag < tags) state = sweep.settle(trellis, first + slot, tag, product, rescaling.factor, coming[slot]);
-      coming[slot] = e_at(first + slot + kStepsAhead);
+      const Product<T> product = multiply_column(states, column);
+      const Rescaling<T> rescaling(product.sum);
+      exponents += rescaling.exponent;
+      factor += direction;
+      if (keeps_factors) *factor = rescaling.factor;
+      state = settle(product.of_column * rescaling.factor, present[slot]);
     }
+    sweep.exponents += exponents;
   }
   return state;
 }

@@ -4,7 +4,7 @@
 // Later kernels work by position, so they see no holes.
 #pragma once
 
-#include <opdock/sdk/cuda/offsets.h>
+#include <opdock/sdk/cuda/fault.h>
 #include <opdock/sdk/cuda/team.h>
 
 #include "layout.h"
@@ -23,13 +23,16 @@ struct IndexedSequence {
   int64_t first;  ///< Its first position.
   int64_t steps;  ///< 0 if it is bad.
   bool partial;
-  bool bad;  ///< It has a bad label or length, so its results are NaN.
+  bool bad;      ///< It has a bad label or length, so its results are NaN.
+  bool gapless;  ///< No row is left out before its last step.
 };
 
 struct BatchSummary {
   unsigned long long steps;
   unsigned bad_offsets;  ///< Then no sequence has rows of its own, and every result is NaN.
 };
+
+inline constexpr int kSummaryThreads = 512;
 
 struct StepIndex {
   BatchSummary* summary;
@@ -42,6 +45,22 @@ struct StepIndex {
         positions(arena.take<Position>(layout.rows)) {}
 
   OPDOCK_KERNEL_INLINE bool is_broken() const { return summary->bad_offsets != 0; }
+  /// Past the sequence's steps, it gives each row that is left out.
+  OPDOCK_KERNEL_INLINE int64_t row_of(const IndexedSequence& sequence, int64_t step) const {
+    return sequence.gapless ? sequence.first + step : positions[sequence.first + step].row;
+  }
+
+  /// Checks the offsets. One whole block calls it, in a kernel before number_steps.
+  OPDOCK_KERNEL_INLINE void begin_summary(const Layout& layout, opdock_fault* record) const {
+    unsigned bad = 0;
+    Fault fault;
+    for (int64_t at = Block::rank(); layout.offsets && at <= layout.sequences && bad == 0; at += Block::size()) {
+      if (!layout.offsets.check(at, fault)) bad = 1;
+    }
+    if (bad != 0) raise(record, fault);
+    bad = Block::sum(bad);
+    if (Block::rank() == 0) *summary = {0, bad};
+  }
 };
 
 struct Votes {
@@ -71,12 +90,12 @@ inline constexpr int kMostNumberingThreads = 1024;
 
 // A team for each sequence.
 template <class Team>
-__global__ void __launch_bounds__(kMostNumberingThreads)
+__global__ void __launch_bounds__(kMostNumberingThreads, 1)
     number_steps(Layout layout, StepIndex index, opdock_fault* record) {
   const int64_t sequence = Team::index();
   if (sequence >= layout.sequences) return;
   if (index.is_broken()) {
-    if (Team::rank() == 0) index.sequences[sequence] = {0, 0, false, true};
+    if (Team::rank() == 0) index.sequences[sequence] = {0, 0, false, true, true};
     return;
   }
   Fault fault;
@@ -85,6 +104,7 @@ __global__ void __launch_bounds__(kMostNumberingThreads)
   const RowSpan owned = layout.owned(sequence);
   const int64_t end = bad ? owned.begin : layout.span(sequence).end;
   bool partial = false;
+  bool gap = false;
   int64_t steps = 0;
   for (int64_t first = owned.begin; first < owned.end; first += Team::size()) {
     const int64_t row = first + Team::rank();
@@ -101,19 +121,19 @@ __global__ void __launch_bounds__(kMostNumberingThreads)
       if (!layout.is_unknown(layout.labels[row])) tag = static_cast<int>(layout.labels[row]);
     }
     const int64_t left_out_before = row - owned.begin - live_before;
+    gap |= live && left_out_before > 0;
     if (row < owned.end)
       index.positions[live ? owned.begin + live_before : owned.end - 1 - left_out_before] = {row, sequence, tag};
   }
   bad = count_votes<Team>(bad).all > 0;
   partial = count_votes<Team>(partial).all > 0;
+  gap = count_votes<Team>(gap).all > 0;
   if (Team::rank() != 0) return;
-  index.sequences[sequence] = {owned.begin, bad ? 0 : steps, partial, bad};
+  index.sequences[sequence] = {owned.begin, bad ? 0 : steps, partial, bad, !gap};
   atomicAdd(&index.summary->steps, static_cast<unsigned long long>(steps));
 }
 
-inline void build_step_index(const Call& call, const Layout& layout, const StepIndex& index) {
-  fill_bytes(call, index.summary, 1, 0);
-  check_offsets(call, layout.offsets, &index.summary->bad_offsets);
+inline void launch_numbering(const Call& call, const Layout& layout, const StepIndex& index) {
   if (layout.rows < layout.sequences * kMostNumberingThreads) {
     launch<number_steps<Warp>>(call, warp_grid(layout.sequences), layout, index, call.fault());
   } else {
@@ -121,14 +141,17 @@ inline void build_step_index(const Call& call, const Layout& layout, const StepI
   }
 }
 
+struct StepEnds {
+  bool first = false;
+  bool last = false;
+};
+
 /// Where a position stands in its sequence.
-struct Step {
+struct Step : StepEnds {
   Position position{};
   IndexedSequence sequence{};
   bool exists = false;  ///< False past the last position, and in a broken batch.
   bool live = false;
-  bool first = false;
-  bool last = false;
 
   OPDOCK_KERNEL_INLINE Step(const StepIndex& index, int64_t at, int64_t rows) {
     if (at >= rows || index.is_broken()) return;

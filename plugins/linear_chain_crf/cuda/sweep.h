@@ -4,6 +4,7 @@
 // the floor, so what backward loses to underflow cannot matter.
 #pragma once
 
+#include "cuda/loads.h"
 #include "cuda/work.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -14,13 +15,17 @@ struct Rescaling {
   int exponent;
 
   OPDOCK_KERNEL_INLINE explicit Rescaling(T sum) {
-    using Bits = std::conditional_t<sizeof(T) == sizeof(float), uint32_t, uint64_t>;
+    using Bits = BitsOf<T>;
     constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
     constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
     exponent = static_cast<int>(same_bits<Bits>(sum) >> kFractionBits) - kBias;
     factor = same_bits<T>(static_cast<Bits>(kBias - exponent) << kFractionBits);
   }
 };
+
+/// A few sequences with this many steps or more are cut; see chunks.h. Below, three more launches cost more than they
+/// save.
+inline constexpr int64_t kShortestInChunks = 1024;
 
 /// One sequence, over one set of its paths. A sequence has Work::passes of them, numbered together.
 struct Problem {
@@ -50,20 +55,22 @@ struct Sweep {
     return forward ? span.begin + turn : span.end - 1 - turn;
   }
 
-  /// Stores a tag's state, from its product with W, and returns what the next product takes.
-  OPDOCK_KERNEL_INLINE T settle(const Trellis<T>& trellis, int64_t turn, int tag, T product, T factor, T e) {
-    const int64_t at = position(turn);
-    const T arriving = product * factor;
-    if (!forward) {
-      trellis.b(at)[tag] = arriving;
-      if (tag == 0 && turn > 0) trellis.factors[at] = factor;
-      return arriving * e;
-    }
-    const bool low = arriving < Guard<T>::kFloor;
-    const T state = (low ? Guard<T>::kFloor : arriving) * e;
+  OPDOCK_KERNEL_INLINE T floor() const { return forward ? Guard<T>::kFloor : 0; }
+  OPDOCK_KERNEL_INLINE T* kept_row(const Trellis<T>& trellis, int64_t at) const {
+    return forward ? trellis.u(at) : trellis.b(at);
+  }
+
+  struct Settled {
+    T state;  ///< What the next product takes.
+    T kept;   ///< For the kept row.
+  };
+
+  /// From a tag's rescaled product with W.
+  OPDOCK_KERNEL_INLINE Settled settle(T arriving, T least, T e) {
+    const bool low = arriving < least;
+    const T state = (low ? least : arriving) * e;
     raised |= low;
-    trellis.u(at)[tag] = low ? -state : state;
-    return state;
+    return {state, forward ? (low ? -state : state) : arriving};
   }
 };
 

@@ -2,26 +2,38 @@
 // thread has some in flight, and in a large batch several sequences share them.
 #pragma once
 
+#include "cuda/block_scratch.h"
+#include "cuda/columns.h"
 #include "cuda/sweep.h"
 
 OPDOCK_KERNELS_BEGIN
 
 /// A thread takes four columns. With fewer columns than the block could take, the rows of W are dealt out in parts.
+template <class T>
 struct SweepTiling {
   static constexpr int kThreads = 512;
+  static constexpr int kSharing = 4;
   int stride;
   int parts;
+  int rows = 1;  ///< Problems in a block.
+  int64_t blocks;
+  BlockScratch<T> products;  ///< Each part's, for each problem. The states come before them.
 
-  explicit SweepTiling(int padded_tags) : stride(padded_tags), parts(greater(kThreads * kQuad / stride, 1)) {}
-  /// For each sequence: its state, and each part's product.
-  int64_t shared_elements() const { return int64_t{parts + 1} * stride; }
+  SweepTiling(const Work<T>& work, Arena& arena)
+      : stride(work.model.stride), parts(greater(kThreads * kQuad / stride, 1)) {
+    constexpr int64_t kFewestSharing = 128;  // Fewer problems do not fill the GPU even with two blocks each.
+    const int64_t bytes_each = int64_t{parts + 1} * stride * sizeof(T);
+    if (work.problems() >= kFewestSharing && kSharing * bytes_each <= kSharedBudget) rows = kSharing;
+    blocks = 2 * ceil_div(work.problems(), rows);
+    products = {arena, blocks, int64_t{parts} * rows * stride, int64_t{rows} * stride};
+  }
 };
 
 /// kRows sequences, in step.
 template <class T, int kRows>
 class TiledSweep {
  public:
-  OPDOCK_KERNEL_INLINE TiledSweep(const Work<T>& work, SweepTiling tiling, int64_t first, bool forward)
+  OPDOCK_KERNEL_INLINE TiledSweep(const Work<T>& work, const SweepTiling<T>& tiling, int64_t first, bool forward)
       : work_(work), tiling_(tiling), first_(first), forward_(forward) {}
 
   OPDOCK_KERNEL_INLINE void run() const {
@@ -57,7 +69,7 @@ class TiledSweep {
 
   OPDOCK_KERNEL_INLINE static T* states() { return shared_memory<T>(); }  // [tag][row]
   OPDOCK_KERNEL_INLINE T* products(int part, int row) const {
-    return states() + ((part + 1) * kRows + row) * tiling_.stride;
+    return tiling_.products.get() + (part * kRows + row) * tiling_.stride;
   }
 
   OPDOCK_KERNEL_INLINE void multiply() const {
@@ -83,40 +95,36 @@ class TiledSweep {
     const Trellis<T> trellis = work_.trellis(static_cast<int>((first_ + row) % work_.passes));
     const Rescaling<T> rescaling(turn == 0 ? 1 : Block::sum(part_of_sum));
     sweep.exponents += rescaling.exponent;
+    const int64_t at = sweep.position(turn);
+    if (!sweep.forward && Block::rank() == 0 && turn > 0) trellis.factors[at] = rescaling.factor;
     T sum = 0;
     for (int tag = Block::rank(); tag < trellis.tags; tag += Block::size()) {
       T product = turn == 0 ? 1 : 0;
       for (int part = 0; turn > 0 && part < tiling_.parts; ++part) product += products(part, row)[tag];
-      const T e = trellis.e(sweep.position(turn))[tag];
-      sum += states()[tag * kRows + row] = sweep.settle(trellis, turn, tag, product, rescaling.factor, e);
+      const auto [state, kept] = sweep.settle(product * rescaling.factor, sweep.floor(), trellis.e(at)[tag]);
+      sweep.kept_row(trellis, at)[tag] = kept;
+      sum += states()[tag * kRows + row] = state;
     }
     return sum;
   }
 
   const Work<T>& work_;
-  SweepTiling tiling_;
+  const SweepTiling<T>& tiling_;
   int64_t first_;
   bool forward_;
 };
 
 // A block for each direction of each kRows problems.
 template <class T, int kRows>
-__global__ void __launch_bounds__(SweepTiling::kThreads) sweep_in_tiles(Work<T> work, SweepTiling tiling) {
+__global__ void __launch_bounds__(SweepTiling<T>::kThreads, 1) sweep_in_tiles(Work<T> work, SweepTiling<T> tiling) {
   TiledSweep<T, kRows>(work, tiling, Block::index() / 2 * kRows, Block::index() % 2 == 0).run();
 }
 
 template <class T>
-void launch_tiled_sweeps(const Call& call, const Work<T>& work) {
-  constexpr int kSharing = 4;
-  constexpr int64_t kFewestSharing = 128;  // Fewer problems do not fill the GPU even with two blocks each.
-  const SweepTiling tiling(work.model.stride);
-  const int64_t bytes = tiling.shared_elements() * int64_t{sizeof(T)};
-  if (work.problems() >= kFewestSharing && kSharing * bytes <= kMostSharedBytes) {
-    const Grid grid{2 * ceil_div(work.problems(), kSharing), SweepTiling::kThreads, kSharing * bytes};
-    launch<sweep_in_tiles<T, kSharing>>(call, grid, work, tiling);
-  } else {
-    launch<sweep_in_tiles<T, 1>>(call, {2 * work.problems(), SweepTiling::kThreads, bytes}, work, tiling);
-  }
+void launch_tiled_sweeps(const Call& call, const Work<T>& work, const SweepTiling<T>& tiling) {
+  const Grid grid{tiling.blocks, SweepTiling<T>::kThreads, tiling.products.shared_bytes()};
+  with_size_among<1, SweepTiling<T>::kSharing>(
+      tiling.rows, [&](auto rows) { launch<sweep_in_tiles<T, decltype(rows)::value>>(call, grid, work, tiling); });
 }
 
 OPDOCK_KERNELS_END

@@ -3,11 +3,15 @@
 
 #include <opdock/testing.h>
 
+#include <cstdlib>
 #include <vector>
 
 namespace opdock::testing {
 
 inline Op crf() { return op_under_test("linear_chain_crf"); }
+
+/// The harness is thousands of times slower than a GPU, so some tests give it less. Its runs set this variable.
+inline bool on_harness() { return std::getenv("OPDOCK_HARNESS_GPU") != nullptr; }
 
 /// Random float64 Emission and Transition, with Label and Offsets.
 Tensors packed_batch(const std::vector<int64_t>& lengths, int64_t tags, uint64_t seed = 1, double deviation = 1);

@@ -105,6 +105,68 @@ TEST(CrfInference, AllKernelsAgreeOnALongSequenceWithHoles) {
   EXPECT_EQ(disagreement(marginals(), batch, {}, 1e-4), "");
 }
 
+void expect_the_baselines_paths(const Tensors& batch) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Tensors given = floats_as(batch, dtype);
+    const Tensors want = nbest().call(given, {{"n", int64_t{2}}}, {}, {.isa = Isa::baseline});
+    for (const CallOptions& target : every_target(nbest())) {
+      const double rounding = dtype == DType::float32 ? 0x1p-23 : 1e-13;
+      EXPECT_EQ(difference(nbest().call(given, {{"n", int64_t{2}}}, {}, target), want, rounding), "")
+          << text_of(target);
+    }
+  }
+}
+
+// On a GPU these are cut into pieces. The stickier the tags, the more pieces must be swept again, until all are.
+TEST(CrfInference, ALongSequenceHasTheUncutPathHoweverSlowlyItsChainForgets) {
+  for (const double stickiness : {0.0, 3.0, 9.0, HUGE_VAL}) {
+    Tensors batch = without(packed_batch({3, on_harness() ? 1153 : 50'001, 0, 640}, 5, 1, 0.5), "Label");
+    const std::span<double> moves = batch["Transition"].elements<double>().subspan(10);
+    for (int at = 0; at < 25; ++at) moves[at] = at % 6 == 0 ? 0 : moves[at] / 4 - stickiness;
+    SCOPED_TRACE(stickiness);
+    expect_the_baselines_paths(batch);
+  }
+}
+
+TEST(CrfInference, ALongSequenceHasTheUncutPathWithTiesConstraintsAndHoles) {
+  for (const int64_t tags : {3, 13, 35}) {
+    Tensors batch = packed_batch({on_harness() ? 700 : 20'000}, tags);
+    constrain_to_bio(batch, -HUGE_VAL);
+    batch = with_whole_scores(batch);
+    batch["Mask"] = Tensor::filled({DType::boolean, {batch["Emission"].shape()[0]}}, 1);
+    for (int64_t row = 0; row < batch["Mask"].size(); row += 7) batch["Mask"].elements<bool>()[row] = false;
+    SCOPED_TRACE(tags);
+    expect_the_baselines_paths(batch);
+  }
+}
+
+// On a GPU, four of these share each tile.
+TEST(CrfInference, RaggedSequencesOfManyTagsHaveTheBaselinesPaths) {
+  for (const int64_t tags : {97, 530}) {
+    const std::vector<int64_t> lengths = tags < 100 ? std::vector<int64_t>{4, 0, 9, 1, 2, 3} : std::vector<int64_t>{3};
+    SCOPED_TRACE(tags);
+    expect_the_baselines_paths(with_whole_scores(packed_batch(lengths, tags, 1, 2), -2));
+  }
+  if (!on_harness()) expect_the_baselines_paths(without(packed_batch(std::vector<int64_t>(37, 64), 512), "Label"));
+}
+
+TEST(CrfInference, AnInfinityOrNaNAnywhereGivesWhatTheBaselineGives) {
+  for (const auto& [steps, tags] : {std::pair<int64_t, int64_t>{3, 3}, {3, 100}, {520, 2}}) {
+    const std::pair<const char*, int64_t> places[] = {
+        {"Emission", 1},   {"Emission", steps / 2 * tags}, {"Emission", steps * tags - 1},
+        {"Transition", 1}, {"Transition", tags + 1},       {"Transition", (tags + 2) * tags - 1}};
+    for (const auto& [port, at] : places) {
+      for (const double score : {HUGE_VAL, std::nan("")}) {
+        Tensors batch = without(packed_batch({steps, 1}, tags), "Label");
+        batch[port].elements<double>()[at] = score;
+        const Tensors want = decoding().call(batch, {}, {}, {.isa = Isa::baseline});
+        EXPECT_EQ(difference(decoding().call(batch, {}, {}, every_target(decoding()).back()), want, 1e-13), "")
+            << tags << " tags, with " << score << " in " << port << "[" << at << "]";
+      }
+    }
+  }
+}
+
 TEST(CrfInference, TagsPastAByteSurviveTheBackPointers) {
   Tensors batch = without(packed_batch({3}, 300), "Label");
   for (const int64_t at : {299, 300 + 256, 600 + 3}) batch["Emission"].elements<double>()[at] = 100;
@@ -148,8 +210,8 @@ TEST(CrfInference, NHasALimitAndAnImpossibleCallIsRefusedAtOnce) {
   EXPECT_EQ(error_of([&] {
               nbest().call(batch, {{"n", int64_t{1025}}});
             }),
-            "crf_nbest 1.0.0: n is 1025; it must be at least 1 and at most 1024");
-  EXPECT_EQ(error_of([&] { nbest().call(batch); }), "crf_nbest 1.0.0: the attribute n is required");
+            nbest().title() + ": n is 1025; it must be at least 1 and at most 1024");
+  EXPECT_EQ(error_of([&] { nbest().call(batch); }), nbest().title() + ": the attribute n is required");
   // The data is never reached, so it need not exist.
   batch["Emission"] = Tensor({DType::float64, {int64_t{1} << 42, 2}}, batch["Emission"].data());
   EXPECT_NE(error_of([&] { nbest().call(batch, {{"n", int64_t{2}}}); }).find("the workspace: "), std::string::npos);

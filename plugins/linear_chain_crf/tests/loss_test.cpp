@@ -116,9 +116,8 @@ TEST(Crf, ANaNSpoilsOnlyItsOwnSequence) {
 
 TEST(Crf, LongSequencesKeepTheirDigitsAndTheirOwnScratch) {
   // On a CPU, these are too large for a worker's scratch, first with tags in lanes and then with sequences.
-  const bool on_gpu = !every_target(crf()).back().device.is_cpu();
-  for (const auto& lengths :
-       {std::vector<int64_t>{on_gpu ? 2000 : 300'000, 5}, std::vector<int64_t>(17, on_gpu ? 300 : 40'000)}) {
+  for (const auto& lengths : {std::vector<int64_t>{on_harness() ? 2000 : 300'000, 5},
+                              std::vector<int64_t>(17, on_harness() ? 300 : 40'000)}) {
     Tensors batch = packed_batch(lengths, 2);
     batch["Emission"] = Tensor::filled(batch["Emission"].type(), 10);
     batch["Transition"] = Tensor::filled(batch["Transition"].type(), -3);
@@ -155,7 +154,7 @@ TEST(Crf, ChainsThatForgetSlowlyMatchTheLogDomain) {
     batch = floats_as(floats_as(batch, DType::float32), DType::float64);
     const Tensors want = by_logarithms(batch);
     for (const CallOptions& target : every_target(crf())) {
-      if (!target.device.is_cpu()) continue;
+      if (!target.device.is_cpu() && on_harness()) continue;
       SCOPED_TRACE(text_of(target) + ", stickiness " + std::to_string(stickiness));
       EXPECT_EQ(difference(loss_and_gradients(batch, {}, target), want, 1e-9), "");
       EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), {}, target), want, 1e-4), "");
@@ -188,12 +187,49 @@ TEST(Crf, LongSequencesWithHolesOrALateForbiddenLabelMatchTheLogDomain) {
     batch["Label"] = with_a_row_before_each<int64_t>(batch["Label"], -100);
     for (int64_t& offset : batch["Offsets"].elements<int64_t>()) offset *= 2;
     for (const CallOptions& target : every_target(crf())) {
-      if (!target.device.is_cpu()) continue;
+      if (!target.device.is_cpu() && on_harness()) continue;
       SCOPED_TRACE(text_of(target) + (forbidden ? ", forbidden" : ""));
       EXPECT_EQ(difference(loss_and_gradients(batch, {}, target), want, 1e-9), "");
       EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), {}, target), want, 1e-4), "");
     }
   }
+}
+
+// On a GPU a block takes each sequence whole, in shared memory if it is of a usual length. Steep scores fail the guard.
+TEST(Crf, OneLongSequenceAmongShortOnesMatchesTheLogDomain) {
+  for (const auto& [tags, deviation] : {std::pair{4, 1.0}, {24, 1.0}, {5, 60.0}}) {
+    std::vector<int64_t> lengths = many_lengths(4);
+    lengths[7] = 300;
+    Tensors batch = packed_batch(lengths, tags, 1, deviation);
+    constrain_to_bio(batch, -INFINITY);
+    batch = floats_as(floats_as(batch, DType::float32), DType::float64);
+    SCOPED_TRACE(tags);
+    expect_everywhere(batch, by_logarithms(batch));
+  }
+}
+
+// On a GPU, the blocks are small and take several sequences each.
+TEST(Crf, ThousandsOfSequencesMatchTheLogDomain) {
+  std::vector<int64_t> lengths(2100);
+  for (size_t at = 0; at < lengths.size(); at += on_harness() ? 8 : 1) lengths[at] = static_cast<int64_t>(at % 7);
+  Tensors batch = packed_batch(lengths, 3);
+  batch["Emission"].elements<double>()[batch["Label"].elements<int64_t>()[0]] = -INFINITY;
+  expect_everywhere(batch, by_logarithms(batch));
+}
+
+// Two rows of doubles are then more than a T4 gives a block. With one step, there is no need to wait for the moves.
+TEST(Crf, TheMostTagsFitEveryGpu) {
+  constexpr int64_t kTags = 4096;
+  const Tensors batch = {{"Emission", Tensor::filled({DType::float64, {on_harness() ? 1 : 3, kTags}}, 0)},
+                         {"Transition", Tensor::filled({DType::float64, {kTags + 2, kTags}}, 0)},
+                         {"Label", Tensor::filled({DType::int64, {on_harness() ? 1 : 3}}, 7)}};
+  const auto steps = static_cast<double>(batch.at("Label").size());
+  const Tensors want = {{"LogLikelihood", Tensor::of<double>({1, 1}, {steps * std::log(kTags)})},
+                        {"Alpha", Tensor::filled(batch.at("Emission").type(), 1.0 / kTags)}};
+  const Tensors decoded = {{"ViterbiPath", Tensor::filled(batch.at("Label").type(), 0)}};
+  const CallOptions target = every_target(crf()).back();
+  EXPECT_EQ(difference(crf().call(batch, {}, {"LogLikelihood", "Alpha"}, target), want, 1e-12), "");
+  EXPECT_EQ(difference(op_under_test("crf_decoding").call(without(batch, "Label"), {}, {}, target), decoded, 0), "");
 }
 
 // On a GPU, these share their loads of the transitions.
@@ -233,7 +269,8 @@ TEST(Crf, BadDataIsNamedByPortPositionAndValue) {
                                  const std::string& message) {
     batch[port] = Tensor::of({std::ssize(values)}, values);
     for (const CallOptions& target : every_target(crf())) {
-      EXPECT_EQ(error_of([&] { loss_and_gradients(batch, {}, target); }), "linear_chain_crf_grad 1.0.0: " + message)
+      EXPECT_EQ(error_of([&] { loss_and_gradients(batch, {}, target); }),
+                crf().gradient().value().title() + ": " + message)
           << text_of(target);
     }
   };

@@ -12,8 +12,7 @@ namespace opdock::testing {
 
 template <class Property>
 void expect_property(const Property& property) {
-  const bool on_gpu = !every_target(op_under_test("linear_chain_crf")).back().device.is_cpu();
-  setenv("RC_PARAMS", on_gpu ? "seed=1 max_success=25" : "seed=1 max_success=150", /*replace=*/0);
+  setenv("RC_PARAMS", on_harness() ? "seed=1 max_success=25" : "seed=1 max_success=150", /*replace=*/0);
   EXPECT_TRUE(rc::check(property));
 }
 
