@@ -1,10 +1,11 @@
 # The front door: `make run` and `make test` install what is missing, and build with CMake.
 
 PRESET ?= release
-BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
+folder_of = $(if $(filter release,$(1)),build,build-$(1))
+BUILD := $(call folder_of,$(PRESET))
 PLUGINS := $(notdir $(wildcard plugins/*))
 
-.PHONY: run demo bench test test-native test-python package build configure races fuzz arm64 reference lint clean
+.PHONY: run demo bench test test-native test-python package build configure races fuzz arm64 gpu-kit reference lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -19,9 +20,10 @@ test-native: build .venv/ready
 test-python: build package
 	.venv/bin/pytest python/tests
 
-# Installs the Python package into .venv. With the compiler named as CMake names it, ccache reuses the main build.
+# Installs the Python package into .venv. With the main build's compiler and architectures, ccache reuses its objects.
 package: .venv/python-ready
-	CXX=$${CXX:-c++} .venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
+	CXX=$${CXX:-c++} OPDOCK_CUDA_ARCHITECTURES=auto \
+	  .venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
 
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
@@ -54,6 +56,12 @@ arm64: configure
 	cmake --preset arm64
 	cmake --build --preset arm64 --target $(addsuffix _test,$(PLUGINS))
 	ctest --preset arm64 --parallel $$(nproc) --tests-regex "^($$(echo $(PLUGINS) | tr ' ' '|'))$$"
+
+# The kit has code for every GPU that a package does, so it is a build of its own.
+KIT_PRESET ?= packaged
+gpu-kit: .venv/python-ready
+	$(MAKE) configure PRESET=$(KIT_PRESET)
+	.venv/bin/python tools/gpu_kit/build.py $(call folder_of,$(KIT_PRESET)) build/gpu-kit
 
 reference: build
 	python3 tools/reference.py $(BUILD)/bin/opdock > docs/operators.md

@@ -44,15 +44,17 @@ class Curve:
 
 def sweep(opdock: Opdock, runs: int) -> list[Curve]:
     """Each point is the best of its runs, since a moment's disturbance would pass for a cliff."""
-    opdock = replace(opdock, seconds=0.02, keeps_outputs=False)
+    opdock = replace(opdock, seconds=0 if opdock.rehearsal else 0.02)
     curves = []
-    for dimension, base, sizes in SWEEPS:
+    for dimension, base, all_sizes in SWEEPS:
+        sizes = all_sizes[:3] if opdock.rehearsal else all_sizes
         changes: list[dict[str, Any]] = [{dimension: size} for size in sizes]
         shapes = [replace(base, **change) for change in changes]
-        for op, time in (("Loss and gradients", opdock.crf_loss), ("Viterbi", opdock.crf_decoding)):
-            best = np.min([[time(shape.tensors()).milliseconds for shape in shapes] for _ in range(runs)], axis=0)
+        for title, op in (("Loss and gradients", "loss"), ("Viterbi", "viterbi")):
+            times = opdock.crf_shapes([shape.request(op) for shape in shapes] * runs)
+            best = np.reshape(times, (runs, -1)).min(axis=0)
             tokens = [shape.sequences * shape.steps for shape in shapes]
-            curves.append(Curve(op, dimension, base.name, sizes, list(1e6 * best / tokens)))
+            curves.append(Curve(title, dimension, base.name, sizes, list(1e6 * best / tokens)))
     return curves
 
 

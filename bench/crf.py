@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 from crf_peers import crfsuite_decoding, crfsuite_loss, jax_loss, pytorch_crf_loss
 from safetensors.numpy import load_file
-from tables import Table
-from timing import Opdock, Tensors, Timing, torch_milliseconds
-from workloads import WORKLOADS, with_bio_constraints, with_equal_lengths
+from tables import FAILED, Cell, Table
+from timing import Opdock, Tensors, Timing, torch_milliseconds, unless_it_fails
+from workloads import with_bio_constraints, with_equal_lengths, workloads
 
 AGREEMENT = 1e-3  # JAX's float32 sum over 100,000 steps is 2e-4 off.
 MOST_PYTORCH_STEPS = 1000  # pytorch-crf takes minutes for a longer sequence, and is 0.5% off.
 TURNS = 7  # Two inputs are timed in short turns, so that a drift in the machine's speed meets both.
 LOSS_TITLE = "Loss and both gradients, in ms"
+GPU_DECODING_TITLE = "Viterbi, and the least that a pass could take, in ms"
 
 
 def require_agreement(name: str, ours: Timing, peer: Timing) -> None:
@@ -28,32 +29,41 @@ def times_as_long(first: Callable[[], Timing], second: Callable[[], Timing]) -> 
     return statistics.median(first().milliseconds / second().milliseconds for _ in range(TURNS))
 
 
-def loss_peers(inputs: Tensors, device: str) -> dict[str, Timing | None]:
-    pytorch = pytorch_crf_loss(inputs, device) if inputs["Emission"].shape[1] <= MOST_PYTORCH_STEPS else None
-    if device == "cpu":
-        return {"CRFsuite": crfsuite_loss(inputs), "JAX": jax_loss(inputs), "pytorch-crf": pytorch}
+def fastest_jax_form(inputs: Tensors) -> Timing:
     forms = [jax_loss(inputs, log_domain, unroll) for log_domain in (False, True) for unroll in (1, 8)]
-    return {"JAX": min(forms, key=lambda form: form.milliseconds), "pytorch-crf": pytorch}
+    return min(forms, key=lambda form: form.milliseconds)
+
+
+def loss_peers(opdock: Opdock) -> dict[str, Callable[[Tensors], Timing]]:
+    pytorch = partial(pytorch_crf_loss, device=opdock.peer_device)
+    if opdock.device == "cpu":
+        return {"CRFsuite": crfsuite_loss, "JAX": jax_loss, "pytorch-crf": pytorch}
+    return {"JAX": fastest_jax_form, "pytorch-crf": pytorch}
 
 
 def losses(opdock: Opdock) -> Table:
-    table = Table(LOSS_TITLE, [])
-    for each in WORKLOADS.values():
+    peers = loss_peers(opdock)
+    table = Table(LOSS_TITLE, ["Workload", "Sequences x steps x tags", "opdock", *peers, "Over the fastest"])
+    for each in workloads(opdock.rehearsal).values():
         inputs = each.tensors()
-        peers = loss_peers(inputs, opdock.device)
         ours = opdock.crf_loss(inputs)
-        for peer in filter(None, peers.values()):
-            require_agreement("LogLikelihood", ours, peer)
-        fastest = min(peer.milliseconds for peer in peers.values() if peer)
-        times = [peer.milliseconds if peer else "" for peer in peers.values()]
-        table.columns = ["Workload", "Sequences x steps x tags", "opdock", *peers, "Over the fastest"]
-        table.add(each.name, each.shape, ours.milliseconds, *times, fastest / ours.milliseconds)
+        times: list[Cell] = []
+        for name, peer in peers.items():
+            if name == "pytorch-crf" and each.steps > MOST_PYTORCH_STEPS:
+                times.append("")
+            elif theirs := unless_it_fails(partial(peer, inputs)):
+                require_agreement("LogLikelihood", ours, theirs)
+                times.append(theirs.milliseconds)
+            else:
+                times.append(FAILED)
+        lead: Cell = FAILED if FAILED in times else min(float(time) for time in times if time) / ours.milliseconds
+        table.add(each.name, each.shape, ours.milliseconds, *times, lead)
     return table
 
 
 def decodings_on_a_cpu(opdock: Opdock) -> Table:
     table = Table("Viterbi, in ms", ["Workload", "opdock", "CRFsuite", "Over CRFsuite"])
-    for each in WORKLOADS.values():
+    for each in workloads(opdock.rehearsal).values():
         inputs = each.tensors()
         ours, peer = opdock.crf_decoding(inputs), crfsuite_decoding(inputs)
         require_agreement("Score", ours, peer)
@@ -65,12 +75,13 @@ def decodings_on_a_gpu(opdock: Opdock, loss_table: Table) -> Table:
     import torch
 
     columns = ["Workload", "Viterbi", "As a multiple of loss and gradients", "Copying Emission"]
-    table = Table("Viterbi, and the least that a pass could take, in ms", columns)
-    for each, loss in zip(WORKLOADS.values(), loss_table.column("opdock"), strict=True):
+    table = Table(GPU_DECODING_TITLE, columns)
+    for each, loss in zip(workloads(opdock.rehearsal).values(), loss_table.column("opdock"), strict=True):
         inputs = each.tensors()
         ours = opdock.crf_decoding(inputs)
         require_agreement("Score", ours, replace(ours, outputs={"Score": cpu_score(opdock, inputs)}))
-        copying = torch_milliseconds(torch.tensor(inputs["Emission"], device=opdock.device).clone, opdock.device)
+        emission = torch.tensor(inputs["Emission"], device=opdock.peer_device)
+        copying = torch_milliseconds(emission.clone, opdock.peer_device)
         table.add(each.name, ours.milliseconds, ours.milliseconds / float(loss), copying)
     return table
 
@@ -92,10 +103,10 @@ def harder_inputs(opdock: Opdock) -> Iterator[Table]:
         table.add(name, plain_name, times_as_long(partial(opdock.crf_loss, inputs), partial(opdock.crf_loss, plain)))
 
     for name in ("ner", "onto", "long"):
-        plain = WORKLOADS[name].tensors()
+        plain = workloads(opdock.rehearsal)[name].tensors()
         for forbidden in (-np.inf, -1e4):
             compare(f"BIO constraints as {forbidden:g}", with_bio_constraints(plain, forbidden), name, plain)
-    if "OPDOCK_DATA" in os.environ:
+    if "OPDOCK_DATA" in os.environ and not opdock.rehearsal:
         stored = load_file(Path(os.environ["OPDOCK_DATA"], "conll2000/scores.safetensors"))
         real = {name: stored[name] for name in ("Emission", "Transition", "Label", "Offsets")}
         compare("CoNLL-2000's ragged lengths", real, "equal lengths", with_equal_lengths(real))
@@ -108,7 +119,7 @@ def growth(opdock: Opdock) -> Iterator[Table]:
     columns = ["Workload", "Workspace in bytes", "Time at 10 times the tokens", "Workspace then"]
     table = Table("Growth of loss and gradients", columns)
     opdock = replace(opdock, keeps_outputs=False, seconds=0.2)
-    for each in WORKLOADS.values():
+    for each in workloads(opdock.rehearsal).values():
         grown = (
             replace(each, steps=10 * each.steps)
             if each.sequences == 1
@@ -124,7 +135,7 @@ def threads(opdock: Opdock) -> Iterator[Table]:
     counts = [count for count in (2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
     table = Table("Loss and gradients, over one thread", ["Workload", *(f"{count} threads" for count in counts)])
     for name in ("onto", "bulk", "wide"):
-        inputs = WORKLOADS[name].tensors()
+        inputs = workloads(opdock.rehearsal)[name].tensors()
         one, *more = (
             partial(replace(opdock, threads=n, keeps_outputs=False, seconds=0.2).crf_loss, inputs) for n in [1, *counts]
         )

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -75,13 +76,16 @@ def jax_loss(inputs: Tensors, log_domain: bool = False, unroll: int = 1) -> Timi
     return Timing(milliseconds, {"LogLikelihood": np.asarray(compiled(*arrays)[0])})
 
 
-def pytorch_crf_loss(inputs: Tensors, device: str) -> Timing:
-    """Eager on a CPU, and replayed as a graph on a GPU."""
+def pytorch_crf_step(inputs: Tensors, device: str) -> Callable[[], Any]:
+    """Loss and gradients, in a form that a graph can capture: nothing waits for the device, or is made on the CPU."""
     import torch
-    from torchcrf import CRF
+    import torchcrf
 
+    # Compiled again without its assertions, since those on the mask read it back from the device.
+    module: dict[str, Any] = {"__name__": "torchcrf"}
+    exec(compile(Path(torchcrf.__file__).read_text(), torchcrf.__file__, "exec", optimize=1), module)
     emission, transition, labels = (torch.tensor(inputs[n], device=device) for n in ("Emission", "Transition", "Label"))
-    crf = CRF(emission.shape[-1]).to(device)
+    crf = module["CRF"](emission.shape[-1]).to(device)
     names = ("start_transitions", "end_transitions", "transitions")
     crf.load_state_dict(dict(zip(names, (transition[0], transition[1], transition[2:]), strict=True)))
     emission, labels = emission.transpose(0, 1).contiguous().requires_grad_(), labels.T.contiguous()
@@ -89,8 +93,15 @@ def pytorch_crf_loss(inputs: Tensors, device: str) -> Timing:
 
     def run() -> Any:
         # Its forward() is these two calls, after checks that wait for the device and so cannot be captured.
-        loss = (crf._compute_normalizer(emission, mask) - crf._compute_score(emission, labels, mask)).sum()
+        with torch.device(device):  # For its calls of torch.arange.
+            loss = (crf._compute_normalizer(emission, mask) - crf._compute_score(emission, labels, mask)).sum()
         torch.autograd.grad(loss, [emission, *crf.parameters()])
         return loss.detach()
 
+    return run
+
+
+def pytorch_crf_loss(inputs: Tensors, device: str) -> Timing:
+    """Eager on a CPU, and replayed as a graph on a GPU."""
+    run = pytorch_crf_step(inputs, device)
     return Timing(torch_milliseconds(run, device, as_graph=True), {"LogLikelihood": run().cpu().numpy()})

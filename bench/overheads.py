@@ -52,7 +52,7 @@ def small_calls(opdock: Opdock) -> Iterator[Table]:
     import torchcrf
     from opdock.torch import CRF
 
-    ours, theirs = eager_milliseconds(CRF, opdock.device), eager_milliseconds(torchcrf.CRF, opdock.device)
+    ours, theirs = (eager_milliseconds(crf, opdock.peer_device) for crf in (CRF, torchcrf.CRF))
     table = Table("Small calls", ["What", "Figure"])
     table.add("`opdock run` on a small config, the whole process, in ms", process_milliseconds(opdock.program))
     table.add("One small op from Python, in µs", python_microseconds())

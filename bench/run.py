@@ -3,17 +3,18 @@
 import argparse
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-import charts
 import cliffs
 import crf
+import gpu_targets
 import losses
 import overheads
 import training
-from tables import Table, median_of
+from tables import FAILED, Table, median_of
 from timing import Opdock
 
 PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
@@ -28,11 +29,13 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
 CPU_ONLY = {"threads", "training"}
 
 
-def hardware(device: str) -> str:
-    if device != "cpu":
+def hardware(opdock: Opdock) -> str:
+    if opdock.rehearsal:
+        return "the CUDA harness, which is no GPU, so the times mean nothing"
+    if opdock.device != "cpu":
         import torch
 
-        return str(torch.cuda.get_device_name(device))
+        return str(torch.cuda.get_device_name(opdock.device))
     fields = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     return f"one core of {fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
 
@@ -40,31 +43,47 @@ def hardware(device: str) -> str:
 def keep_to_one_core() -> None:
     """Before the peers load, since they size their thread pools by it."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    os.environ |= {"OMP_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+    os.environ |= {"OMP_NUM_THREADS": "1"}
 
 
-def main(opdock: Opdock, parts: list[str], runs: int, folder: Path) -> None:
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+def measure(opdock: Opdock, part: str, runs: int, chart_folder: Path | None) -> list[Table]:
+    if chart_folder:
+        import charts
+
+    if part == "cliffs":
+        curves = cliffs.sweep(opdock, runs)
+        if chart_folder:
+            charts.draw_sweeps(curves, chart_folder / f"sweeps-{opdock.device}.svg")
+        return [cliffs.steepest_steps(curves)]
+    tables = [median_of(same) for same in zip(*[list(PARTS[part](opdock)) for _ in range(runs)], strict=True)]
+    if chart_folder and part == "crf" and not has_failure(tables):
+        charts.draw_peers(tables[0], hardware(opdock), chart_folder / f"crf-{opdock.device}.svg")
+    return tables + ([] if opdock.device == "cpu" else gpu_targets.judge(part, tables))
+
+
+def has_failure(tables: list[Table]) -> bool:
+    return any(FAILED in row for table in tables for row in table.rows)
+
+
+def main(opdock: Opdock, parts: list[str], runs: int, folder: Path, with_charts: bool) -> int:
+    # Left to choose, JAX would fall back to the CPU with only a warning.
+    os.environ |= {"JAX_PLATFORMS": opdock.peer_device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     folder.mkdir(parents=True, exist_ok=True)
     on_cpu = opdock.device == "cpu"
+    peers = ", ".join(
+        f"{peer} {version(peer)}" for peer in ["jax", "torch", "pytorch-crf"] + ["python-crfsuite"] * on_cpu
+    )
     tables: list[Table] = []
     for part in (name for name in [*PARTS, "cliffs"] if name in parts and (on_cpu or name not in CPU_ONLY)):
         if on_cpu and part != "threads":
             keep_to_one_core()
-        if part == "cliffs":
-            curves = cliffs.sweep(opdock, runs)
-            charts.draw_sweeps(curves, folder / f"sweeps-{opdock.device}.svg")
-            made = [cliffs.steepest_steps(curves)]
-        else:
-            made = [median_of(same) for same in zip(*[list(PARTS[part](opdock)) for _ in range(runs)], strict=True)]
+        made = measure(opdock, part, runs, folder if with_charts else None)
         print(*(table.markdown() for table in made), sep="\n", flush=True)
-        if part == "crf":
-            charts.draw_peers(made[0], hardware(opdock.device), folder / f"crf-{opdock.device}.svg")
         tables += made
-    peers = ["jax", "torch", "pytorch-crf"] + ["python-crfsuite"] * on_cpu
-    heading = f"On {hardware(opdock.device)}, with {', '.join(f'{peer} {version(peer)}' for peer in peers)}.\n"
-    (folder / f"results-{opdock.device}.md").write_text("\n".join([heading, *(table.markdown() for table in tables)]))
-    print(f"{heading}The tables and charts are in {folder}")
+        page = [f"On {hardware(opdock)}, with {peers}.\n", *(table.markdown() for table in tables)]
+        (folder / f"results-{opdock.device}.md").write_text("\n".join(page))
+    print(f"The results are in {folder}")
+    return 1 if has_failure(tables) else 0
 
 
 if __name__ == "__main__":
@@ -74,5 +93,8 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", default=[*PARTS, "cliffs"], choices=[*PARTS, "cliffs"])
     parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
     parser.add_argument("--output", type=Path, default=Path("build/results"))
+    parser.add_argument("--no-charts", action="store_true", help="do without matplotlib")
+    parser.add_argument("--rehearse", action="store_true", help="with the harness's program: small sizes, and no GPU")
     given = parser.parse_args()
-    main(Opdock(given.opdock, given.device), given.parts, given.runs, given.output)
+    timed = Opdock(given.opdock, given.device, seconds=0.01 if given.rehearse else 0.5, rehearsal=given.rehearse)
+    sys.exit(main(timed, given.parts, given.runs, given.output, not given.no_charts))

@@ -5,15 +5,17 @@ import statistics
 import subprocess
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 Tensors = dict[str, NDArray[Any]]
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -36,6 +38,15 @@ def median_milliseconds(run: Callable[[], object], seconds: float = 0.5, fewest:
     return 1000 * statistics.median(times)
 
 
+def unless_it_fails(measure: Callable[[], Result]) -> Result | None:
+    """A GPU is had for minutes, so a peer that fails costs only its own cell."""
+    try:
+        return measure()
+    except Exception:
+        traceback.print_exc()
+        return None
+
+
 def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = False) -> float:
     """On a GPU, the final synchronisation counts, as it does for opdock."""
     import torch
@@ -43,7 +54,9 @@ def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = 
     if device == "cpu":
         return median_milliseconds(run)
     if as_graph:
-        with torch.cuda.stream(torch.cuda.Stream()):
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())  # The inputs were made there.
+        with torch.cuda.stream(side):
             run()
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
@@ -65,6 +78,12 @@ class Opdock:
     threads: int = 1
     seconds: float = 0.5
     keeps_outputs: bool = True
+    rehearsal: bool = False
+    """The device is the harness's. Sizes are small, the peers run on the CPU, and the times mean nothing."""
+
+    @property
+    def peer_device(self) -> str:
+        return "cpu" if self.rehearsal else self.device
 
     def time(
         self, op: str, attributes: dict[str, Any], inputs: Tensors, outputs: list[str], gradients: Sequence[str] = ()
@@ -88,6 +107,12 @@ class Opdock:
                 subprocess.run([self.program, "run", *shared, "--output", target], check=True)
             results = load_file(target) if self.keeps_outputs else {}
             return Timing(report["median_us"] / 1000, results, report["scratch_bytes"])
+
+    def crf_shapes(self, shapes: Sequence[str], environment: dict[str, str] | None = None) -> list[float]:
+        """The milliseconds of each "loss|viterbi SEQUENCES STEPS TAGS", all from one process."""
+        command = [str(self.program.parent.parent / "bench/crf_shapes"), self.device, str(self.seconds)]
+        times = subprocess.check_output(command, input="\n".join(shapes), text=True, env=environment)
+        return [float(each) for each in times.split()]
 
     def crf_loss(self, inputs: Tensors) -> Timing:
         return self.time(

@@ -1,6 +1,6 @@
 """The CRF's workloads, and their harder variants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from timing import Tensors
@@ -22,6 +22,15 @@ class Workload:
             "Label": rng.integers(self.tags, size=(self.sequences, self.steps)),
         }
 
+    def small(self) -> "Workload":
+        """For the harness and the sanitizers. It takes the same kernels."""
+        steps = 1100 if self.steps > 1024 else min(self.steps, 6)
+        return replace(self, sequences=min(self.sequences, 2), steps=steps, tags=min(self.tags, 100))
+
+    def request(self, op: str) -> str:
+        """A line for crf_shapes."""
+        return f"{op} {self.sequences} {self.steps} {self.tags}"
+
     @property
     def shape(self) -> str:
         return f"{self.sequences:,} x {self.steps:,} x {self.tags}"
@@ -39,6 +48,10 @@ WORKLOADS = {
         Workload("sentence", 1, 20, 9),
     ]
 }
+
+
+def workloads(small: bool) -> dict[str, Workload]:
+    return {name: each.small() if small else each for name, each in WORKLOADS.items()}
 
 
 def with_bio_constraints(inputs: Tensors, forbidden: float) -> Tensors:

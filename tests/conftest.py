@@ -8,6 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OPDOCK_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "bin" / "opdock"
+HARNESS = BUILD / "harness" / "bin" / "opdock"
 CONFIGS = ROOT / "configs"
 PLUGINS = sorted(folder.name for folder in (ROOT / "plugins").iterdir())
 
@@ -15,6 +16,7 @@ unsanitized = pytest.mark.skipif(
     "OPDOCK_SANITIZERS:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text(),
     reason="needs a build without sanitizers",
 )
+needs_harness = pytest.mark.skipif(not HARNESS.exists(), reason="this build has no CUDA harness")
 
 
 def call(*words, status=0, **options):

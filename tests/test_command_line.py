@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 import pytest
-from conftest import BUILD, CONFIGS, PLUGINS, PROGRAM, call, opdock, stretch_build, unsanitized
+from conftest import BUILD, CONFIGS, HARNESS, PLUGINS, PROGRAM, call, needs_harness, opdock, stretch_build, unsanitized
 from safetensors.numpy import load_file, save_file
 
 HUBER = [CONFIGS / "huber_loss.json", "--inputs", CONFIGS / "inputs" / "huber_loss.json"]
@@ -47,13 +47,11 @@ def test_every_op_has_a_pipeline():
     assert used == {op for op in ops if not op.endswith("_grad")}
 
 
+@needs_harness
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_cuda_harness_gives_what_the_cpu_gives(name, tmp_path):
-    harness = BUILD / "harness" / "bin" / "opdock"
-    if not harness.exists():
-        pytest.skip("this build has no harness")
     assert_close(
-        run_example(name, tmp_path / "a", "--device", "cuda", launcher=[harness]), run_example(name, tmp_path / "b")
+        run_example(name, tmp_path / "a", "--device", "cuda", launcher=[HARNESS]), run_example(name, tmp_path / "b")
     )
 
 

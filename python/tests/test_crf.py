@@ -8,10 +8,10 @@ import opdock
 import pytest
 import torch
 import torchcrf
+from devices import DEVICES
 from opdock.torch import CRF, tag_constraints
 
 TAGS = 5
-DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 both_orders = pytest.mark.parametrize("batch_first", [False, True])
 
 

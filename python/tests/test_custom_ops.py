@@ -7,11 +7,9 @@ import opdock
 import opdock.torch as ot
 import pytest
 import torch
+from devices import DEVICES, needs_gpu
 from places import install
 from torch.nn import functional
-
-DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
-needs_gpu = pytest.mark.skipif("cuda" not in DEVICES, reason="needs a GPU")
 
 
 def normal(*shape):

@@ -1,0 +1,103 @@
+"""What the kit runs. New CUDA work gets a step here, unless a config or a plugin's tests already reach it."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec
+from pathlib import Path
+
+from kit.machine import KIT, Machine, shared_folder
+from kit.steps import Step
+
+# These are the slowest on the harness, and the project's own tests run them there.
+SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    share: float
+    steps: Callable[[Machine], list[Step]]
+
+
+def module(name: str, *words: str | Path) -> list[str | Path]:
+    return [sys.executable, "-m", f"kit.{name}", *words]
+
+
+def why_no_modules(*names: str) -> str:
+    missing = [name for name in names if not find_spec(name)]
+    return f"this Python has no {' or '.join(missing)}" if missing else ""
+
+
+def why_no_package() -> str:
+    built = any((KIT / f"python/opdock/_native{suffix}").exists() for suffix in EXTENSION_SUFFIXES)
+    return why_no_modules("torch") or ("" if built else "the kit has no opdock module for this version of Python")
+
+
+def why_no_file(variable: str, folder: str, name: str) -> str:
+    found = (shared_folder(variable, folder) / name).exists()
+    return "" if found else f"there is no {name}; set {variable} to its folder, here or for make gpu-kit"
+
+
+def agreement(machine: Machine) -> list[Step]:
+    no_scores = why_no_file("OPDOCK_DATA", "data", "conll2000/scores.safetensors")
+    return [
+        Step("configs", module("agreement", machine.home, "configs")),
+        Step("CoNLL-2000", module("agreement", machine.home, "conll2000"), 4, why_skipped=no_scores),
+    ]
+
+
+def tests(machine: Machine) -> list[Step]:
+    groups = ["pointwise", "refusals"] if machine.rehearsal else []
+    no_suite = why_no_file("OPDOCK_CONFORMANCE", "conformance", "run.py")
+    steps = [Step("conformance", module("conformance", machine.home, *groups), 12, why_skipped=no_suite)]
+    for test in sorted((machine.home / "bin").glob("*_test")):
+        plugin = machine.home / "plugins" / f"{test.name.removesuffix('_test')}.so"
+        if plugin.exists():
+            command = [str(test), f"--gtest_filter=-{SLOW_TESTS}"] if machine.rehearsal else [str(test)]
+            share = 12 if plugin.stem == "linear_chain_crf" else 1
+            steps.append(Step(plugin.stem, command, share, {"OPDOCK_TEST_PLUGIN": str(plugin)}))
+    return [*steps, Step("pipelines", [machine.home / "bin/pipeline_test", "--gtest_filter=Pipeline.*"])]
+
+
+def benchmarks(machine: Machine) -> list[Step]:
+    def part(name: str, share: float, why_skipped: str = "") -> Step:
+        command: list[str | Path] = [sys.executable, KIT / "bench/run.py", machine.home / "bin/opdock"]
+        command += ["--device=cuda", f"--parts={name}", "--runs=1", "--output=.", "--no-charts"]
+        why_skipped = why_no_modules("jax", "torch") or why_skipped
+        return Step(f"bench {name}", command + ["--rehearse"] * machine.rehearsal, share, why_skipped=why_skipped)
+
+    return [part("crf", 12), part("losses", 8), part("overheads", 1, why_no_package()), part("cliffs", 2)]
+
+
+def scrutiny(machine: Machine) -> list[Step]:
+    mode = ["--rehearse"] * machine.rehearsal
+    files = [KIT / "python/tests" / name for name in ("test_crf.py", "test_custom_ops.py")]
+    # PyTorch cannot use the harness, so a rehearsal takes the CPU's tests. torch.compile there needs a C++ compiler.
+    chosen = "not compile" if machine.rehearsal else "cuda or gpu or side_stream"
+    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *map(str, files)]
+    return [
+        *(
+            Step(f"compute-sanitizer {tool}", module("tools", machine.home, tool, *mode), 2)
+            for tool in (["memcheck"] if machine.rehearsal else ["memcheck", "racecheck", "synccheck"])
+        ),
+        Step(
+            "PyTorch",
+            pytest,
+            5,
+            {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPDOCK_REQUIRE_GPU": "" if machine.rehearsal else "1"},
+            why_no_package(),
+        ),
+        # Each swap starts a helper, and so a context. Steps run one at a time, so it has the GPU to itself.
+        Step("swaps", [machine.home / "bin/swap_test", "--gtest_filter=*cuda"], 4, {"OPDOCK_SWAPS": "10"}),
+        Step("profiles", module("tools", machine.home, "profile", *mode), 4),
+    ]
+
+
+STAGES = {
+    1: Stage("agreement with the CPU", 40, agreement),
+    2: Stage("the conformance suite and the plugins' tests", 130, tests),
+    3: Stage("benchmarks", 200, benchmarks),
+    4: Stage("compute-sanitizer, PyTorch, swaps and profiles", 140, scrutiny),
+}
