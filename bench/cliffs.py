@@ -44,7 +44,7 @@ class Curve:
 
 def sweep(opdock: Opdock, runs: int) -> list[Curve]:
     """Each point is the best of its runs, since a moment's disturbance would pass for a cliff."""
-    opdock = replace(opdock, seconds=0 if opdock.rehearsal else 0.02)
+    opdock = replace(opdock, seconds=0 if opdock.rehearsal else 0.02 if opdock.device == "cpu" else 0.005)
     curves = []
     for dimension, base, all_sizes in SWEEPS:
         sizes = all_sizes[:3] if opdock.rehearsal else all_sizes

@@ -22,11 +22,12 @@ def compiled_milliseconds(
     backend = "aot_eager" if opdock.rehearsal else "inductor"  # On a CPU, inductor needs a C++ compiler.
     both = torch.compile(torch.func.grad_and_value(loss, positions), fullgraph=True, dynamic=False, backend=backend)
     torch.compiler.reset()
-    theirs = unless_it_fails(lambda: both(*tensors)[1].item())
-    if theirs is None:
-        return FAILED
-    np.testing.assert_allclose(ours, theirs, rtol=AGREEMENT)
-    return torch_milliseconds(lambda: both(*tensors), opdock.peer_device)
+
+    def measure() -> float:
+        np.testing.assert_allclose(ours, both(*tensors)[1].item(), rtol=AGREEMENT)
+        return torch_milliseconds(lambda: both(*tensors), opdock.peer_device)
+
+    return unless_it_fails(measure) or FAILED
 
 
 def pointwise(opdock: Opdock) -> Table:

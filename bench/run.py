@@ -46,19 +46,24 @@ def keep_to_one_core() -> None:
     os.environ |= {"OMP_NUM_THREADS": "1"}
 
 
-def measure(opdock: Opdock, part: str, runs: int, chart_folder: Path | None) -> list[Table]:
+def measure(opdock: Opdock, part: str, runs: int, chart_folder: Path | None) -> Iterator[Table]:
     if chart_folder:
         import charts
 
     if part == "cliffs":
         curves = cliffs.sweep(opdock, runs)
+        yield cliffs.steepest_steps(curves)
         if chart_folder:
             charts.draw_sweeps(curves, chart_folder / f"sweeps-{opdock.device}.svg")
-        return [cliffs.steepest_steps(curves)]
-    tables = [median_of(same) for same in zip(*[list(PARTS[part](opdock)) for _ in range(runs)], strict=True)]
+        return
+    tables = []
+    for same in zip(*[PARTS[part](opdock) for _ in range(runs)], strict=True):
+        tables.append(median_of(same))
+        yield tables[-1]
+    if opdock.device != "cpu":
+        yield from gpu_targets.judge(part, tables)
     if chart_folder and part == "crf" and not has_failure(tables):
         charts.draw_peers(tables[0], hardware(opdock), chart_folder / f"crf-{opdock.device}.svg")
-    return tables + ([] if opdock.device == "cpu" else gpu_targets.judge(part, tables))
 
 
 def has_failure(tables: list[Table]) -> bool:
@@ -77,11 +82,11 @@ def main(opdock: Opdock, parts: list[str], runs: int, folder: Path, with_charts:
     for part in (name for name in [*PARTS, "cliffs"] if name in parts and (on_cpu or name not in CPU_ONLY)):
         if on_cpu and part != "threads":
             keep_to_one_core()
-        made = measure(opdock, part, runs, folder if with_charts else None)
-        print(*(table.markdown() for table in made), sep="\n", flush=True)
-        tables += made
-        page = [f"On {hardware(opdock)}, with {peers}.\n", *(table.markdown() for table in tables)]
-        (folder / f"results-{opdock.device}.md").write_text("\n".join(page))
+        for table in measure(opdock, part, runs, folder if with_charts else None):
+            print(table.markdown(), flush=True)
+            tables.append(table)
+            page = [f"On {hardware(opdock)}, with {peers}.\n", *(each.markdown() for each in tables)]
+            (folder / f"results-{opdock.device}.md").write_text("\n".join(page))
     print(f"The results are in {folder}")
     return 1 if has_failure(tables) else 0
 

@@ -39,7 +39,7 @@ def median_milliseconds(run: Callable[[], object], seconds: float = 0.5, fewest:
 
 
 def unless_it_fails(measure: Callable[[], Result]) -> Result | None:
-    """A GPU is had for minutes, so a peer that fails costs only its own cell."""
+    """A GPU is had for minutes, so a peer that fails or disagrees costs only its own cell."""
     try:
         return measure()
     except Exception:

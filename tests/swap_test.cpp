@@ -114,7 +114,7 @@ TEST_P(Swaps, FailNoCallMixNoAnswerAndLeakNothing) {
     return Usage(device);
   };
 
-  swap_under_load(10);
+  swap_under_load(std::min(swaps, 10));
   const Usage before = settled_usage();
   swap_under_load(swaps);
   const Usage after = settled_usage();

@@ -87,6 +87,7 @@ def test_a_step_that_hangs_crashes_or_is_missing_does_not_stop_the_next(tmp_path
         ("memcheck", "echo '========= ERROR SUMMARY: 0 errors'", 0, "memcheck found nothing"),
         ("racecheck", "echo '========= Error: Race reported'; exit 99", 1, "racecheck found an error"),
         ("memcheck", "echo '========= Error: Device not supported.'; exit 99", 77, "here: Device not supported"),
+        ("memcheck", "echo '= Invalid __global__ read'; echo '= Error: Unable to go on'; exit 99", 1, "found an error"),
         ("profile", "echo gpu__time_duration.sum 3", 0, "has profiles of ner"),
         ("profile", "echo '==ERROR== Failed to initialize the profiler'; exit 9", 77, "Failed to initialize"),
     ],

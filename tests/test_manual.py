@@ -16,7 +16,7 @@ from training import SAMPLES, edited, train
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The tests run after these, or they take many minutes.
-SETTING_UP = ("make ", "sudo apt ", "pip ", ".venv/bin/python bench/")
+SETTING_UP = ("make ", "sudo apt ", "pip ", ".venv/bin/python bench/", "build/gpu-kit/")
 
 
 def blocks(page, language):

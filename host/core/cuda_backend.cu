@@ -109,6 +109,8 @@ class CudaQueue final : public Queue {
     cudaGraph_t captured = nullptr;
     const cudaError_t ending = cudaStreamEndCapture(stream_, &captured);
     const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(captured, cudaGraphDestroy);
+    // Another thread can spoil a capture, by waiting for the whole device. The work itself is still good.
+    if (ending == cudaErrorStreamCaptureInvalidated) return work;
     if (failure) std::rethrow_exception(failure);
     check(ending, "capturing a graph");
     cudaGraphExec_t made = nullptr;

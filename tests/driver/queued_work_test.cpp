@@ -107,6 +107,19 @@ TEST(CudaPipeline, ARunMakesNoPageableCopy) {
   EXPECT_EQ(counts().pageable_copies, before);
 }
 
+TEST(CudaQueue, WorkWhoseCaptureIsSpoiltStillRuns) {
+  const Tensor number = Tensor::of<float>({1}, {3}).to(kCuda);
+  const std::unique_ptr<Queue> queue = make_queue(kCuda);
+  const DeviceScope scope(kCuda);
+  const std::function<void()> doubling = queue->record([&] {
+    queue->add(DType::float32, number.data(), number.data(), number.data(), 1);
+    queue->wait();
+  });
+  EXPECT_THAT(number.to_doubles(), ElementsAre(3));
+  doubling();
+  EXPECT_THAT(number.to_doubles(), ElementsAre(6));
+}
+
 TEST(CudaLateFault, IsSeenOnlyOnceTheStreamHasGotThere) {
   const Op op = Host().op("label_smooth_cross_entropy");
   const Tensor logits = Tensor::of<float>({1, 2}, {0, 0}).to(kCuda);

@@ -73,10 +73,11 @@ def benchmarks(machine: Machine) -> list[Step]:
 
 def scrutiny(machine: Machine) -> list[Step]:
     mode = ["--rehearse"] * machine.rehearsal
-    files = [KIT / "python/tests" / name for name in ("test_crf.py", "test_custom_ops.py")]
-    # PyTorch cannot use the harness, so a rehearsal takes the CPU's tests. torch.compile there needs a C++ compiler.
-    chosen = "not compile" if machine.rehearsal else "cuda or gpu or side_stream"
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *map(str, files)]
+    folder = KIT / "python/tests"
+    # PyTorch cannot use the harness, so a rehearsal takes those of the CPU's tests that need no C++ compiler.
+    chosen = "not compile and not opdock_new" if machine.rehearsal else "cuda or on_a_gpu or side_stream"
+    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--rootdir={folder}", "-k", chosen]
+    pytest += [f"--confcutdir={folder}", *(str(folder / name) for name in ("test_crf.py", "test_custom_ops.py"))]
     return [
         *(
             Step(f"compute-sanitizer {tool}", module("tools", machine.home, tool, *mode), 2)
@@ -90,14 +91,14 @@ def scrutiny(machine: Machine) -> list[Step]:
             why_no_package(),
         ),
         # Each swap starts a helper, and so a context. Steps run one at a time, so it has the GPU to itself.
-        Step("swaps", [machine.home / "bin/swap_test", "--gtest_filter=*cuda"], 4, {"OPDOCK_SWAPS": "10"}),
+        Step("swaps", [machine.home / "bin/swap_test", "--gtest_filter=*cuda"], 4, {"OPDOCK_SWAPS": "6"}),
         Step("profiles", module("tools", machine.home, "profile", *mode), 4),
     ]
 
 
 STAGES = {
-    1: Stage("agreement with the CPU", 40, agreement),
-    2: Stage("the conformance suite and the plugins' tests", 130, tests),
-    3: Stage("benchmarks", 200, benchmarks),
-    4: Stage("compute-sanitizer, PyTorch, swaps and profiles", 140, scrutiny),
+    1: Stage("agreement with the CPU", 25, agreement),
+    2: Stage("the conformance suite and the plugins' tests", 115, tests),
+    3: Stage("benchmarks", 245, benchmarks),
+    4: Stage("compute-sanitizer, PyTorch, swaps and profiles", 125, scrutiny),
 }

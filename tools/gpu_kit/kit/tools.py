@@ -1,6 +1,7 @@
 """Runs the kernels under compute-sanitizer and Nsight Compute. Many machines lack them, or do not let them work."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -21,10 +22,13 @@ METRICS = [
     "sm__throughput.avg.pct_of_peak_sustained_elapsed",
     "sm__warps_active.avg.pct_of_peak_sustained_active",
 ]
-# What compute-sanitizer says when it cannot work here, as opposed to what it finds in a kernel.
-CANNOT_WORK = (
-    r"^=+ (?:Error: )?(.*(?:not supported|Unable to|Failed to|couldn't be found|before first instrumented).*)$"
-)
+# What compute-sanitizer says when it cannot work here, and what it says of a fault in a kernel.
+CANNOT_WORK = r"^=+ (?:Internal Sanitizer )?Error: (.*(?:not supported|Unable to|Failed to|couldn't be found).*)$"
+FINDING = "Invalid __|Race reported|Barrier error"
+# Beyond the workloads: blocks that take a second sequence, and sequences that share a tile.
+OTHER_SHAPES = ["loss 2100 2 3", "loss 128 2 97"]
+# These reach ragged lengths, the log domain, mended pieces and float64.
+TESTS = "*OneLongSequenceAmong*:*AStateThatUnderflows*:*UnknownLabels*:*AnInfinityOrNaN*"
 
 
 def run(command: list[str], given: str) -> tuple[int, str]:
@@ -39,18 +43,22 @@ def found(name: str) -> str:
 
 def sanitize(home: Path, tool: str, rehearsal: bool) -> int:
     launcher = [] if rehearsal else [found("compute-sanitizer"), f"--tool={tool}", "--error-exitcode=99"]
-    shapes = "\n".join(workload.small().request(op) for workload in WORKLOADS.values() for op in OPS)
+    shapes = "\n".join([workload.small().request(op) for workload in WORKLOADS.values() for op in OPS] + OTHER_SHAPES)
     configs = "".join(
         as_input(["run", KIT / "configs" / inputs.name, "--inputs", inputs, "--device", "cuda"])
         for inputs in sorted((KIT / "configs/inputs").iterdir())
     )
-    failed = False
-    for program, given in (
+    os.environ["OPDOCK_TEST_PLUGIN"] = f"{home}/plugins/linear_chain_crf.so"
+    jobs = [
         ([f"{home}/bench/crf_shapes", "cuda", "0"], shapes),
         ([f"{home}/bin/opdock-resident"], configs),
-    ):
+        ([f"{home}/bin/linear_chain_crf_test", f"--gtest_filter={TESTS}"], ""),
+    ]
+    failed = False
+    for program, given in jobs:
         status, printed = run(launcher + program, given)
-        if not failed and (refusal := re.search(CANNOT_WORK, printed, re.MULTILINE)):
+        refusal = re.search(CANNOT_WORK, printed, re.MULTILINE)
+        if refusal and not failed and not re.search(FINDING, printed):
             skip(f"compute-sanitizer does not work here: {refusal[1]}")
         failed |= status != 0 or bool(re.search("^exit status [^0]", printed, re.MULTILINE))
     checker = "AddressSanitizer, which stands in on the harness," if rehearsal else tool
