@@ -6,6 +6,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tsl-robin-map REQUIRED)
 find_library(OPDOCK_LIBCSV csv REQUIRED DOC "From libcsv-dev")
+# Static, so that what links opdock::serve needs no more libraries of the system.
+find_library(OPDOCK_UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED DOC "From libutf8proc-dev")
 
 # What the host's own sources need, and its users do not.
 add_library(opdock_internals INTERFACE)
@@ -60,7 +62,7 @@ opdock_host_library(formats formats)
 target_link_libraries(opdock_formats PUBLIC opdock::host)
 
 opdock_host_library(model model)
-target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:tsl::robin_map>)
+target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:tsl::robin_map> $<BUILD_INTERFACE:${OPDOCK_UTF8PROC}>)
 
 opdock_host_library(train data train)
 target_link_libraries(opdock_train PUBLIC opdock::model PRIVATE ${OPDOCK_LIBCSV})

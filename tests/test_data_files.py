@@ -1,7 +1,11 @@
 import re
+import unicodedata
 
+import numpy as np
 import pytest
-from training import SAMPLES, edited, refusal, saved, train
+from conftest import opdock
+from safetensors.numpy import load
+from training import SAMPLES, csv_tagger, edited, refusal, saved, train
 
 FOR_ALL = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -16,7 +20,7 @@ VARIANTS = {
         "documents": lambda text: "-DOCSTART- -X- O O\n\n" + text.replace("\n\n", "\n-DOCSTART-\n", 1),
         "spaces": lambda text: text.replace("\t", "  "),
         "more columns": lambda text: text.replace("\t", "\tNN\t"),
-        "IOB1": lambda text: text.replace("B-", "I-"),
+        "decomposed accents": lambda text: unicodedata.normalize("NFD", text),
     },
     "upos": {
         "no comments or ranges": lambda text: re.sub(r"(?m)^(#|2-3).*\n", "", text),
@@ -71,6 +75,76 @@ def test_a_group_column_makes_queries(tmp_path):
     config = edited("mq2008", tmp_path, data={"format": "csv", "group": "query"})
     from_csv = train(config, tmp_path / "model", train=saved(tmp_path / "data", "label,query,a,b,c\n" + rows))
     assert from_csv["data"] == train("mq2008", tmp_path / "model")["data"]
+
+
+def test_another_scheme_gives_the_same_weights(tmp_path):
+    text = SAMPLES["ner"].read_text()
+    bio, iob1 = (load(model_from("ner", each, tmp_path)) for each in (text, text.replace("B-", "I-")))
+    assert [name for name in bio if not np.array_equal(bio[name], iob1[name])] == ["feed/tags/scheme"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ('1\t"\tO\n1\tIda\tB-PER\n1\t"\tO\n', 3),
+        ('1\t"We\tO\n\n1\tIda\tB-PER\n1\tleft"\tO\n', 3),
+        ('1\t"\tO\n1\tIda\tB-PER\n', 2),
+        ('1\t"New\nYork"\tB-LOC\n1\t"a\tb"\tO\n', 2),
+    ],
+)
+def test_a_quotation_mark_in_a_file_with_tabs_loses_no_row(rows, count, tmp_path):
+    data = saved(tmp_path / "data", "sentence\tword\ttag\n" + rows)
+    assert train(csv_tagger(tmp_path), tmp_path / "model", train=data)["data"]["train"]["rows"] == count
+
+
+def test_quotation_marks_that_may_be_tokens_between_commas_are_refused(tmp_path):
+    data = saved(tmp_path / "data", 'sentence,word,tag\n1,",O\n1,Ida,B-PER\n1,",O\n2,Oslo,B-LOC\n')
+    assert 'lines 2 to 4: they are rows if " is a token' in refusal(
+        csv_tagger(tmp_path), tmp_path / "model", train=data
+    )
+
+
+@pytest.fixture(scope="module")
+def tagger(tmp_path_factory):
+    train("ner", model := tmp_path_factory.mktemp("tagger") / "model")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("Ida left Oslo .\n", "running text"),
+        ("Ida left\nLan sang\n", "running text"),
+        ("I SAW NASA\n\nWE MET HIM\n", "running text"),
+        ("Ida left Oslo\t7\nLan sang a song\t8\n", "running text"),
+        ("我住在北京。\n他来了。\n", "running text"),
+        ("Ida left Oslo .\nLan sang\n", "one token a line"),
+        ('{"tokens":["Ida","left"]}\n{"tokens":["Lan"]}\n', "it is JSON"),
+        ('["Ida", "left"]\n', "it is JSON"),
+        ('[\n"Ida",\n"left"\n]\n', "it is JSON"),
+        ("word,tag\nIda,B-PER\n,,O\n", "looks like CSV"),
+        ("1\tIda\t_\tPROPN" + "\t_" * 6 + "\n", "looks like CoNLL-U"),
+    ],
+)
+def test_a_tagger_refuses_what_is_no_conll(tagger, content, cause, tmp_path):
+    assert cause in opdock("predict", tagger, saved(tmp_path / "in", content), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ida NNP\nleft VBD\n",
+        "Ida ida PROPN\nleft leave VERB\n",
+        "Oslo NNP I-NP B-CITY\n",
+        "Ida\tida\nleft\tleave\n",
+        "Ida _\nleft _\n",
+        "{\n[1]\n",
+        ",\n,\n",
+        "".join(f"word{number} lemma\n" for number in range(30)),
+    ],
+)
+def test_a_tagger_takes_columns_that_it_does_not_read(tagger, content, tmp_path):
+    assert len(opdock("predict", tagger, saved(tmp_path / "in", content)).stdout.splitlines()) == content.count("\n")
 
 
 HEADER = "id,diagnosis,radius\n"

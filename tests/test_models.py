@@ -34,7 +34,7 @@ def tagged(model, file):
 def test_a_file_comes_back_as_it_was_with_a_column_more(models, tmp_path):
     text = "\ufeff-DOCSTART-\r\n\r\nin\r\nOslo\r\n\t\r\n#"
     done = opdock("predict", models["ner"], saved(tmp_path / "in", text), "--output", tmp_path / "out")
-    assert (tmp_path / "out").read_bytes().decode() == "\ufeff-DOCSTART-\r\n\r\nin\tO\r\nOslo\tB-LOC\r\n\t\r\n#\tO"
+    assert (tmp_path / "out").read_bytes().decode() == "\ufeff-DOCSTART-\tO\r\n\r\nin\tO\r\nOslo\tB-LOC\r\n\t\r\n#\tO"
     assert "3 rows in 2 sequences" in done.stderr and "f1" not in done.stderr
 
 
@@ -69,10 +69,10 @@ def test_tags_are_legal_and_probabilities_are_their_marginals(models, tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    data = saved(tmp_path / "in", 'id,diagnosis,radius\n@x,=1+1,-2\n"a,""b",+B,3\n')
+    data = saved(tmp_path / "in", 'id,diagnosis,radius\n@SUM(1),=1+1,-2\n"a,""b",+B,3\n')
     train("wdbc", tmp_path / "model", train=data)
     out = opdock("predict", tmp_path / "model", data).stdout
-    assert list(csv.reader(io.StringIO(out)))[1:] == [["'@x", "'=1+1", "-2", "'=1+1"], ['a,"b', "'+B", "3", "'+B"]]
+    assert list(csv.reader(io.StringIO(out)))[1:] == [["'@SUM(1)", "'=1+1", "-2", "'=1+1"], ['a,"b', "'+B", "3", "'+B"]]
     again = opdock("predict", tmp_path / "model", saved(tmp_path / "out", out), "--json")
     assert json.loads(again.stdout)["metrics"]["accuracy"] == 1
 

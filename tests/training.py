@@ -12,6 +12,10 @@ def edited(name, folder, **settings):
     return write_json(folder / f"{name}.json", config)
 
 
+def csv_tagger(folder):
+    return edited("ner", folder, data={"format": "csv", "group": "sentence"})
+
+
 def train_words(config, model, *more, **splits):
     config = RECIPES / f"{config}.json" if isinstance(config, str) else config
     splits = splits or {"train": SAMPLES[config.stem]}

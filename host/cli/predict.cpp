@@ -17,8 +17,7 @@ void predict(const HostOptions& options, const ModelArguments& arguments, bool j
   } else if (!json) {
     within("the output", [&] { File(dup(STDOUT_FILENO)).write(predicted.bytes); });
   }
-  if (!predicted.why_unscored.empty())
-    fmt::print(stderr, "warning: {} is not scored: {}\n", arguments.file, predicted.why_unscored);
+  for (const std::string& warning : predicted.warnings) fmt::print(stderr, "warning: {}\n", warning);
   if (json) return fmt::print("{}\n", json_of(predicted.score));
   fmt::print(stderr, "{}", text_of(arguments.file, predicted.score, /*by_type=*/true));
 }

@@ -39,6 +39,7 @@ void train(const HostOptions& options, const ModelArguments& arguments, bool jso
   Host host(options);
   Model model(Recipe::from_file(host, arguments.model));
   Trainer trainer(model, arguments.splits, arguments.encoding, arguments.seed);
+  for (const std::string& warning : trainer.warnings()) fmt::print(stderr, "warning: {}\n", warning);
   Report report = run_with_display(trainer);
   model.save(arguments.output);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

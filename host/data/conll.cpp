@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/wording.h"
+#include "data/conll_lookalikes.h"
 #include "data/data_file.h"
 #include "model/text.h"
 
@@ -14,6 +15,7 @@ bool is_token(std::string_view line) { return !trimmed(line).empty() && !starts_
 class ConllFile final : public DataFile {
  public:
   ConllFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
+    refuse_json(file_);
     std::vector<std::string_view> parts;
     size_t width = 0;
     file_.for_each_line([&](const TextFile::Line& line) {
@@ -26,13 +28,17 @@ class ConllFile final : public DataFile {
                                                                                : split_at_spaces(text, parts);
       while (parts.back().empty()) parts.pop_back();
       if (table_.rows() == 0) expect_columns(width = parts.size(), is_token);
-      if (parts.size() != width)
-        fail("line {}: it has {} columns, but line {} has {}", line.number, parts.size(), table_.places[0], width);
+      if (parts.size() != width) {
+        fail("line {}: it has {} columns, but line {} has {}; {}", line.number, parts.size(), table_.places[0], width,
+             kConllLayout);
+      }
       table_.add_row(line.number, parts);
       return true;
     });
     end_sentence();
-    if (width > 0) name_columns(static_cast<int>(width), options);
+    if (width == 0) return;
+    name_columns(static_cast<int>(width), options);
+    refuse_lookalikes(table_, options);
   }
 
  private:
@@ -53,15 +59,22 @@ class ConllFile final : public DataFile {
     }
   }
 
-  std::string text_with(const Additions& additions) const override {
+  // Scorers such as conlleval need the same columns on every line, so a document's start gets them too.
+  std::string text_with(const Additions& additions, Counts& /*counts*/) const override {
     Splice text(file_.text());
-    const int last = static_cast<int>(table_.names.size()) - 1;
-    for (int64_t row = 0; row < table_.rows(); ++row) {
-      const std::string_view line(table_.cell(row, 0).begin(), table_.cell(row, last).end());
-      const std::string separator = last == 0 || line.find('\t') != std::string_view::npos ? "\t" : " ";
-      text.insert_after(line, separator + additions.predictions[row] +
-                                  (additions.probabilities.empty() ? "" : separator + additions.probabilities[row]));
-    }
+    int64_t row = 0;
+    file_.for_each_line([&](const TextFile::Line& line) {
+      const std::string_view content = trimmed(line.text);
+      if (content.empty()) return true;
+      const bool is_row = is_token(content);
+      const std::string_view example = row_text(table_, std::min(row, table_.rows() - 1));
+      const char separator = table_.names.size() == 1 || example.find('\t') != std::string_view::npos ? '\t' : ' ';
+      std::string added = separator + (is_row ? additions.predictions[row] : "O");
+      if (!additions.probabilities.empty()) added += separator + (is_row ? additions.probabilities[row] : "1");
+      text.insert_after(content, added);
+      row += is_row ? 1 : 0;
+      return true;
+    });
     return text.finish();
   }
 };

@@ -15,6 +15,20 @@ bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+// Each with a bar after it. MISC may not repeat a key, so an earlier prediction goes, and its probability with it.
+std::string other_attributes(std::string_view misc, bool adds_probability) {
+  if (misc == kUnspecified) return {};
+  const bool was_predicted = misc.starts_with("Prediction=") || misc.find("|Prediction=") != std::string_view::npos;
+  std::string kept;
+  for (size_t begin = 0, end = 0; begin <= misc.size(); begin = end + 1) {
+    end = std::min(misc.find('|', begin), misc.size());
+    const std::string_view attribute = misc.substr(begin, end - begin);
+    if (attribute.starts_with("Prediction=")) continue;
+    if (!attribute.starts_with("Probability=") || !(was_predicted || adds_probability)) kept.append(attribute) += '|';
+  }
+  return kept;
+}
+
 class ConlluFile final : public DataFile {
  public:
   ConlluFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
@@ -57,7 +71,7 @@ class ConlluFile final : public DataFile {
   }
 
   // The ten columns are fixed, so MISC takes the additions. A label that was left open is filled in too.
-  std::string text_with(const Additions& additions) const override {
+  std::string text_with(const Additions& additions, Counts& /*counts*/) const override {
     Splice text(file_.text());
     for (int64_t row = 0; row < table_.rows(); ++row) {
       if (label_ != kMisc && table_.cell(row, label_) == kUnspecified)
@@ -66,7 +80,7 @@ class ConlluFile final : public DataFile {
       std::ranges::replace(added, '|', ';');
       if (!additions.probabilities.empty()) added += "|Probability=" + additions.probabilities[row];
       const std::string_view misc = table_.cell(row, kMisc);
-      misc == kUnspecified ? text.replace(misc, added) : text.insert_after(misc, "|" + added);
+      text.replace(misc, other_attributes(misc, !additions.probabilities.empty()) + added);
     }
     return text.finish();
   }

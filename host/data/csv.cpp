@@ -5,6 +5,7 @@
 #include "core/wording.h"
 #include "data/csv_records.h"
 #include "data/data_file.h"
+#include "data/formulas.h"
 #include "model/text.h"
 
 namespace opdock {
@@ -26,16 +27,16 @@ struct Header {
   }
 };
 
-bool is_blank(std::string_view cell) { return trimmed(cell).empty(); }
+bool is_blank(const CsvCell& cell) { return trimmed(cell.text).empty(); }
 
 Header header_from(const CsvRecord& record, char separator, const std::vector<std::string>& needed) {
   Header header{separator, record.line, {}, {}};
   std::set<std::string> present;
-  for (const std::string& cell : record.cells)
-    present.insert(lower_case(header.names.emplace_back(trimmed(without_guard(cell)))));
+  for (const CsvCell& cell : record.cells)
+    present.insert(folded(header.names.emplace_back(trimmed(without_guard(cell.text)))));
   while (!header.names.empty() && header.names.back().empty()) header.names.pop_back();
   for (const std::string& name : needed) {
-    if (!present.contains(lower_case(name))) header.lacking.push_back(name);
+    if (!present.contains(folded(name))) header.lacking.push_back(name);
   }
   return header;
 }
@@ -44,7 +45,7 @@ Header find_header(const TextFile& file, const std::vector<std::string>& needed)
   Header best;
   for (const char separator : {',', ';', '\t', '|'}) {
     try {
-      for_each_record(file, separator, [&](const CsvRecord& record) {
+      for_each_record(file, separator, /*width=*/0, [&](const CsvRecord& record) {
         Header header = header_from(record, separator, needed);
         if (header.is_better_than(best)) best = std::move(header);
         return record.line < kLatestHeader;
@@ -69,7 +70,7 @@ class CsvFile final : public DataFile {
     table_.names = header_.names;
     expect_columns(table_.names.size(), [this](std::string_view line) { return holds_whole_row(line); });
     cells_.reserve(file_.text().size());  // Cells only shrink, so this never moves.
-    for_each_record(file_, header_.separator, [&](const CsvRecord& record) {
+    for_each_record(file_, header_.separator, table_.names.size(), [&](const CsvRecord& record) {
       if (std::ranges::all_of(record.cells, is_blank)) {
         ++table_.passed_over["empty_rows"];
       } else if (record.line < header_.line) {
@@ -98,7 +99,7 @@ class CsvFile final : public DataFile {
     std::vector<std::string_view> row(width);
     for (size_t column = 0; column < width; ++column) {
       const size_t start = cells_.size();
-      row[column] = std::string_view(cells_.append(without_guard(record.cells[column]))).substr(start);
+      row[column] = std::string_view(cells_.append(without_guard(record.cells[column].text))).substr(start);
     }
     table_.add_row(record.line, row);
   }
@@ -115,32 +116,39 @@ class CsvFile final : public DataFile {
            });
   }
 
-  std::string text_with(const Additions& additions) const override {
-    const auto in_style = [commas = table_.has_decimal_commas](std::string cell) {
-      if (commas && number_in(cell)) std::ranges::replace(cell, '.', ',');
-      return cell;
+  std::string text_with(const Additions& additions, Counts& counts) const override {
+    const auto new_cell = [&](std::string cell) {
+      if (table_.has_decimal_commas && number_in(cell)) std::ranges::replace(cell, '.', ',');
+      if (is_formula(cell)) {
+        cell.insert(0, kGuard);
+        ++counts["guarded_cells"];
+      }
+      return header_.separator + csv_cell(cell, header_.separator);
     };
     const bool with_probabilities = !additions.probabilities.empty();
-    std::string text;
+    Splice text(file_.text());
     int64_t row = 0;
-    for_each_record(file_, header_.separator, [&](const CsvRecord& record) {
-      std::vector<std::string> cells = record.cells;
+    for_each_record(file_, header_.separator, table_.names.size(), [&](const CsvRecord& record) {
+      std::string added;
       if (record.line == header_.line) {
-        cells.resize(table_.names.size());
-        cells.push_back(unused_name("prediction"));
-        if (with_probabilities) cells.push_back(unused_name("probability"));
+        added = new_cell(unused_name("prediction")) + (with_probabilities ? new_cell(unused_name("probability")) : "");
       } else if (row < table_.rows() && record.line == table_.places[row]) {
-        cells.resize(table_.names.size());
-        cells.push_back(in_style(additions.predictions[row]));
-        if (with_probabilities) cells.push_back(in_style(additions.probabilities[row]));
+        added =
+            new_cell(additions.predictions[row]) + (with_probabilities ? new_cell(additions.probabilities[row]) : "");
         ++row;
       }
-      for (size_t column = 0; column < cells.size(); ++column)
-        text.append(column > 0 ? 1 : 0, header_.separator).append(csv_cell(cells[column], header_.separator));
-      text += record.end;
+      for (size_t column = 0; column < record.cells.size(); ++column) {
+        const CsvCell& cell = record.cells[column];
+        if (is_formula(cell.text)) {
+          const std::string_view written = trimmed(cell.source);
+          text.insert_after(written.substr(0, written.starts_with('"') ? 1 : 0), kGuard);
+          ++counts["guarded_cells"];
+        }
+        if (column + 1 == table_.names.size()) text.insert_after(cell.source, added);
+      }
       return true;
     });
-    return text;
+    return text.finish();
   }
 
   Header header_;

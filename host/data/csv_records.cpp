@@ -3,7 +3,6 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "core/fail.h"
 #include "model/text.h"
@@ -11,63 +10,147 @@
 namespace opdock {
 namespace {
 
-struct Reading {
-  CsvRecord record;
-  bool is_complete = true;
-  bool is_out_of_memory = false;
+// Reads the records of one file, a line at a time.
+class RecordParser {
+ public:
+  explicit RecordParser(char separator) : separator_(separator) {
+    csv_init(&parser_, 0);
+    csv_set_delim(&parser_, separator);
+  }
+  RecordParser(const RecordParser&) = delete;
+  RecordParser& operator=(const RecordParser&) = delete;
+  ~RecordParser() { csv_free(&parser_); }
+
+  const CsvRecord& record() const { return record_; }
+  bool is_complete() const { return is_complete_; }
+
+  /// Returns false for a quote that is out of place.
+  bool take(const TextFile::Line& line) {
+    // A stray quote within a line is only text. One that swallows whole lines must end properly, or rows are lost.
+    csv_set_opts(&parser_, is_complete_ ? CSV_REPALL_NL : CSV_REPALL_NL | CSV_STRICT);
+    if (std::exchange(is_complete_, false)) {
+      record_.line = line.number;
+      record_.cells.clear();
+      cell_begin_ = line.text.data();
+    }
+    // It is fed up to each separator, so that a cell's end in the file is known when the library reports it.
+    for (size_t begin = 0, end = 0; begin <= line.text.size(); begin = end + 1) {
+      end = std::min(line.text.find(separator_, begin), line.text.size());
+      cell_end_ = line.text.data() + end;
+      if (!parse(line.text.substr(begin, end + 1 - begin))) return false;
+    }
+    return parse("\n");
+  }
+
+ private:
+  bool parse(std::string_view text) {
+    const auto end_record = [](int /*end*/, void* self) { static_cast<RecordParser*>(self)->is_complete_ = true; };
+    const size_t taken = csv_parse(&parser_, text.data(), text.size(), take_cell, end_record, this);
+    if (is_out_of_memory_ || csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
+    return taken == text.size();
+  }
+
+  // No exception may pass through the library.
+  static void take_cell(void* bytes, size_t size, void* context) {
+    auto& self = *static_cast<RecordParser*>(context);
+    try {
+      const std::string_view text(static_cast<const char*>(bytes), size);
+      self.record_.cells.push_back({std::string(text), {self.cell_begin_, self.cell_end_}});
+      self.cell_begin_ = self.cell_end_ + 1;
+    } catch (const std::bad_alloc&) {
+      self.is_out_of_memory_ = true;
+    }
+  }
+
+  char separator_;
+  csv_parser parser_{};
+  CsvRecord record_;
+  const char* cell_begin_ = nullptr;
+  const char* cell_end_ = nullptr;
+  bool is_complete_ = true;
+  bool is_out_of_memory_ = false;
 };
 
-// No exception may pass through the library.
-void take_cell(void* bytes, size_t size, void* context) {
-  auto& reading = *static_cast<Reading*>(context);
-  try {
-    reading.record.cells.emplace_back(std::string_view(static_cast<const char*>(bytes), size));
-  } catch (const std::bad_alloc&) {
-    reading.is_out_of_memory = true;
-  }
+// Whether the line has that many cells if quotes mean nothing, and after them only empty ones.
+bool is_whole_row(std::string_view line, char separator, size_t width) {
+  const size_t filled = line.find_last_not_of(std::string{separator, ' '}) + 1;
+  const auto cells_in = [&](std::string_view text) {
+    return static_cast<size_t>(std::ranges::count(text, separator)) + 1;
+  };
+  return width > 0 && cells_in(line) >= width && cells_in(line.substr(0, filled)) <= width;
 }
 
-void end_record(int /*terminator*/, void* context) { static_cast<Reading*>(context)->is_complete = true; }
+// Programs write files with tabs both with quoting and without. If a line is a whole row as it stands, and so is the
+// next, no quote in it can hide a tab or a line's end.
+bool stands_alone(const TextFile& file, const TextFile::Line& line, size_t width) {
+  if (line.text.find('"') == std::string_view::npos || !is_whole_row(line.text, '\t', width)) return false;
+  std::string_view rest(line.text.end(), file.text().end());
+  const size_t next = rest.find_first_not_of(" \t\r\n");
+  if (next == std::string_view::npos) return true;
+  rest.remove_prefix(rest.find_last_of("\r\n", next) + 1);
+  return is_whole_row(rest.substr(0, rest.find_first_of("\r\n")), '\t', width);
+}
 
-bool looks_like_formula(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos || std::string_view("=+-@").find(text[first]) == std::string_view::npos)
-    return false;
-  std::string with_point(text);
-  std::ranges::replace(with_point, ',', '.');
-  return !number_in(trimmed(with_point));
+// Only what is quoted as a whole, with each quote inside doubled, loses its quotes.
+std::string unquoted(std::string_view cell) {
+  if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
+  std::string text;
+  for (size_t at = 1; at + 1 < cell.size(); ++at) {
+    if (cell[at] == '"' && (cell[++at] != '"' || at + 1 == cell.size())) return std::string(cell);
+    text += cell[at];
+  }
+  return text;
+}
+
+CsvRecord cut_at_tabs(const TextFile::Line& line) {
+  CsvRecord record{line.number, {}};
+  for (size_t begin = 0, end = 0; begin <= line.text.size(); begin = end + 1) {
+    end = std::min(line.text.find('\t', begin), line.text.size());
+    const std::string_view source = line.text.substr(begin, end - begin);
+    record.cells.push_back({unquoted(trimmed(source)), source});
+  }
+  return record;
+}
+
+// Such a cell runs from one mark that stands alone to another, over lines.
+bool lies_between_lone_quotes(const CsvCell& cell, char separator) {
+  const std::string_view text = cell.text;
+  const auto is_edge = [&](char each) { return each == separator || each == '\n'; };
+  return text.find('\n') != std::string_view::npos && is_edge(text.front()) && is_edge(text.back());
 }
 
 }  // namespace
 
-void for_each_record(const TextFile& file, char separator, const std::function<bool(const CsvRecord&)>& visit) {
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> freeing(&parser, csv_free);
-  csv_set_delim(&parser, separator);
-  Reading reading;
-  const auto parse = [&](std::string_view text) {
-    const size_t taken = csv_parse(&parser, text.data(), text.size(), take_cell, end_record, &reading);
-    if (reading.is_out_of_memory || csv_error(&parser) == CSV_ENOMEM) throw std::bad_alloc();
-    return taken == text.size();
-  };
+void for_each_record(const TextFile& file, char separator, size_t width,
+                     const std::function<bool(const CsvRecord&)>& visit) {
+  RecordParser parser(separator);
+  int64_t lines = 0;  // Of the present record, without blank ones.
+  int64_t whole_rows = 0;
   file.for_each_line([&](const TextFile::Line& line) {
-    // A stray quote within a line is only text. One that swallows whole lines must end properly, or rows are lost.
-    csv_set_opts(&parser, reading.is_complete ? CSV_REPALL_NL : CSV_REPALL_NL | CSV_STRICT);
-    if (std::exchange(reading.is_complete, false)) {
-      reading.record.line = line.number;
-      reading.record.cells.clear();
+    if (parser.is_complete()) {
+      if (separator == '\t' && stands_alone(file, line, width)) return visit(cut_at_tabs(line));
+      lines = whole_rows = 0;
     }
-    reading.record.end = line.end;
-    if (!parse(line.text) || !parse("\n")) return false;
-    return !reading.is_complete || visit(reading.record);
+    if (!parser.take(line)) return false;
+    if (lines == 0 && parser.is_complete()) return visit(parser.record());
+    lines += trimmed(line.text).empty() ? 0 : 1;
+    whole_rows += is_whole_row(line.text, separator, width) ? 1 : 0;
+    if (!parser.is_complete()) return true;
+
+    const auto is_suspect = [&](const CsvCell& cell) { return lies_between_lone_quotes(cell, separator); };
+    if (whole_rows >= 2 && (whole_rows == lines || separator == '\t') &&
+        std::ranges::any_of(parser.record().cells, is_suspect)) {
+      fail(R"(lines {} to {}: they are rows if " is a token, and one row if it opens a cell; write the token as """")",
+           parser.record().line, line.number);
+    }
+    return visit(parser.record());
   });
-  if (!reading.is_complete) fail("line {}: a quote opens a cell, and none closes it", reading.record.line);
+  if (!parser.is_complete()) fail("line {}: a quote opens a cell, and none closes it", parser.record().line);
 }
 
 std::string csv_cell(std::string_view text, char separator) {
-  std::string cell = (looks_like_formula(text) ? "'" : "") + std::string(text);
-  // A spreadsheet may be set to cut at another separator, and what follows that must not become a formula either.
+  std::string cell(text);
+  // A spreadsheet may be set to cut at another separator, and what follows that must not become a formula.
   const bool is_number = separator != ',' && cell.find_first_not_of("+-0123456789,eE") == std::string::npos &&
                          cell.find(",-") == std::string::npos && cell.find(",+") == std::string::npos;
   const bool is_plain = cell.find_first_of({separator, '"', '\n', '\r', ',', ';', '\t'}) == std::string::npos;
@@ -75,10 +158,6 @@ std::string csv_cell(std::string_view text, char separator) {
   std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), ' ');
   csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
   return quoted;
-}
-
-std::string_view without_guard(std::string_view cell) {
-  return cell.starts_with('\'') && looks_like_formula(cell.substr(1)) ? cell.substr(1) : cell;
 }
 
 }  // namespace opdock

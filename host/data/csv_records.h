@@ -7,18 +7,22 @@
 
 namespace opdock {
 
+struct CsvCell {
+  std::string text;
+  std::string_view source;  ///< All that the file has between the separators around it.
+};
+
 struct CsvRecord {
   int64_t line = 0;  ///< Where it starts.
-  std::vector<std::string> cells;
-  std::string_view end;  ///< Of its last line.
+  std::vector<CsvCell> cells;
 };
 
 /// A blank line is a record with no cells. It stops when `visit` returns false.
-void for_each_record(const TextFile& file, char separator, const std::function<bool(const CsvRecord&)>& visit);
+/// `width` is the header's, if that is known. It tells a quotation mark that is a token from one that opens a cell.
+void for_each_record(const TextFile& file, char separator, size_t width,
+                     const std::function<bool(const CsvRecord&)>& visit);
 
-/// Quoted if it has to be. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+/// Quoted if it has to be.
 std::string csv_cell(std::string_view text, char separator);
-/// Takes that apostrophe off again.
-std::string_view without_guard(std::string_view cell);
 
 }  // namespace opdock

@@ -24,11 +24,15 @@ class DataFile {
   virtual ~DataFile() = default;
 
   const Table& table() const { return table_; }
-  std::string bytes_with(const Additions& additions) const { return file_.bytes_for(text_with(additions)); }
+  const TextFile& file() const { return file_; }
+  /// `counts` gets what had to be changed besides.
+  std::string bytes_with(const Additions& additions, Counts& counts) const {
+    return file_.bytes_for(text_with(additions, counts));
+  }
 
  protected:
   explicit DataFile(TextFile file) : file_(std::move(file)) {}
-  virtual std::string text_with(const Additions& additions) const = 0;
+  virtual std::string text_with(const Additions& additions, Counts& counts) const = 0;
 
   /// Refuses too many cells at once, and not only when they have filled the memory.
   void expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) const;

@@ -38,6 +38,17 @@ Entry parse_entry(std::string_view text) {
   return entry;
 }
 
+constexpr std::string_view kPrediction = " prediction = ";
+
+// What an earlier run left at the line's end; or else nothing, there.
+std::string_view earlier_additions(std::string_view line) {
+  const size_t start = line.rfind(kPrediction);
+  std::vector<std::string_view> words;
+  if (start != std::string_view::npos && start > line.find('#')) split_at_spaces(line.substr(start), words);
+  const bool is_ours = words.size() == 3 || (words.size() == 6 && words[3] == "probability" && words[4] == "=");
+  return line.substr(is_ours ? start : line.size());
+}
+
 class SvmlightFile final : public DataFile {
  public:
   explicit SvmlightFile(TextFile file) : DataFile(std::move(file)) {
@@ -55,7 +66,7 @@ class SvmlightFile final : public DataFile {
       lines_.push_back(trimmed(line.text));
       require_table_fits(std::ssize(lines_), highest);
     });
-    table_.omits_zeros = true;
+    table_.omits_zeros = table_.has_numeric_labels = true;
     table_.names = {"label"};
     if (has_queries) table_.names.emplace_back("qid");
     const int column_of_zero = static_cast<int>(table_.names.size()) - lowest;
@@ -85,13 +96,13 @@ class SvmlightFile final : public DataFile {
     });
   }
 
-  std::string text_with(const Additions& additions) const override {
+  std::string text_with(const Additions& additions, Counts& /*counts*/) const override {
     Splice text(file_.text());
     for (size_t row = 0; row < lines_.size(); ++row) {
       std::string added = lines_[row].find('#') == std::string_view::npos ? " #" : "";
-      added += " prediction = " + additions.predictions[row];
-      if (!additions.probabilities.empty()) added += " probability = " + additions.probabilities[row];
-      text.insert_after(lines_[row], added);
+      added.append(kPrediction).append(additions.predictions[row]);
+      if (!additions.probabilities.empty()) added.append(" probability = ").append(additions.probabilities[row]);
+      text.replace(earlier_additions(lines_[row]), added);
     }
     return text.finish();
   }

@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/file.h"
 #include "core/wording.h"
+#include "model/text.h"
 
 namespace opdock {
 namespace {
@@ -26,11 +27,15 @@ bool convert(std::string_view bytes, const std::string& from, const std::string&
   const std::unique_ptr<void, int (*)(iconv_t)> closing(opened, iconv_close);
   converted.reserve(bytes.size());
   char* source = const_cast<char*>(bytes.data());
-  for (size_t left = bytes.size(); left > 0;) {
+  // A last call, with no input, gives up the letter that some encodings hold back, and ends a shifted state.
+  size_t left = bytes.size();
+  for (bool flushed = false; !flushed;) {
+    flushed = left == 0;
     std::array<char, 65536> piece;
     char* target = piece.data();
     size_t room = piece.size();
-    const bool stuck = iconv(opened, &source, &left, &target, &room) == static_cast<size_t>(-1) && errno != E2BIG;
+    const bool stuck =
+        iconv(opened, flushed ? nullptr : &source, &left, &target, &room) == static_cast<size_t>(-1) && errno != E2BIG;
     converted.append(piece.data(), target);
     if (stuck) return false;
   }
@@ -40,7 +45,11 @@ bool convert(std::string_view bytes, const std::string& from, const std::string&
 }  // namespace
 
 TextFile::TextFile(const std::filesystem::path& file, std::string encoding) : encoding_(std::move(encoding)) {
-  const bool fits = convert(File::open(file).read_all(kLargestFile), encoding_, kUtf8, content_);
+  const std::string bytes = File::open(file).read_all(kLargestFile);
+  hash_of_bytes_ = std::hash<std::string>()(bytes);
+  // As UTF-16, iconv reads either byte order, but writes only one.
+  if (lower_case(encoding_) == "utf-16" && bytes.starts_with("\xFE\xFF")) encoding_ = "UTF-16BE";
+  const bool fits = convert(bytes, encoding_, kUtf8, content_);
   const size_t zero = content_.find('\0');
   if (fits && zero == std::string::npos) return;
   content_.resize(std::min(zero, content_.size()));
@@ -59,6 +68,12 @@ std::string TextFile::bytes_for(std::string_view other) const {
   if (!convert(std::string(content_.starts_with(kMark) ? kMark : "").append(other), kUtf8, encoding_, bytes))
     fail("a prediction has a character that {} lacks; convert the file to UTF-8", encoding_);
   return bytes;
+}
+
+bool TextFile::survives_writing() const {
+  std::string bytes;
+  return encoding_ == kUtf8 ||
+         (convert(content_, kUtf8, encoding_, bytes) && std::hash<std::string>()(bytes) == hash_of_bytes_);
 }
 
 void TextFile::for_each_line(const std::function<bool(const Line&)>& visit) const {

@@ -18,6 +18,8 @@ class TextFile {
   std::string_view text() const;
   /// Other text, with this file's encoding and byte-order mark.
   std::string bytes_for(std::string_view other) const;
+  /// Whether its own text gives its own bytes again. A few encodings can spell one text in several ways.
+  bool survives_writing() const;
 
   struct Line {
     int64_t number;
@@ -30,6 +32,7 @@ class TextFile {
  private:
   std::string encoding_;
   std::string content_;
+  size_t hash_of_bytes_ = 0;
 };
 
 /// A copy of some text with changes, which are made from its start to its end.

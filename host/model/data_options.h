@@ -19,7 +19,8 @@ struct DataOptions {
 
   std::string encoding;
   std::string label;
-  std::vector<std::string> needed;  ///< Columns that the file must have, by which a header is recognised.
+  std::vector<std::string> needed;   ///< Columns that the file must have, by which a header is recognised.
+  std::vector<std::string> classes;  ///< Those of a trained model, by which a column of labels is recognised.
 };
 
 }  // namespace opdock

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "model/features.h"
+#include "model/spellings.h"
 #include "model/text.h"
 #include "model/vocabulary.h"
 
@@ -17,6 +18,8 @@ struct Scaling {
   double centre = 0;
   double factor = 1;
 };
+
+std::string category_key(std::string_view text) { return std::string(as_plain_integer(folded(text))); }
 
 double mean_of_known(const std::vector<double>& values) {
   double sum = 0;
@@ -89,9 +92,10 @@ class DenseFeatures final : public Features {
     }
     for (size_t at = 0; at < categories_.size(); to += categories_[at++].size()) {
       const int column = table.column(category_columns_[at]);
+      const Spellings known(categories_[at].words(), category_key);
       for (int64_t row = 0; row < table.rows(); ++row) {
         const std::string_view text = trimmed(table.cell(row, column));
-        if (const int32_t category = categories_[at].find(lower_case(text)); category != Vocabulary::kUnknown) {
+        if (const int32_t category = known.find(lower_case(text)); category != Vocabulary::kUnknown) {
           to[row * width + category] = 1;
         } else if (table.is_empty(text)) {
           count_empty(row, category_columns_[at]);
@@ -153,7 +157,7 @@ class DenseFeatures final : public Features {
     std::set<std::string> seen;
     for (int64_t row = 0; row < table.rows(); ++row) {
       if (const std::string_view text = trimmed(table.cell(row, column)); !table.is_empty(text))
-        seen.insert(lower_case(text));
+        seen.insert(category_key(text));
       if (seen.size() > kMostColumns)
         table.refuse(row, "{} has more categories than the limit of {}", in_quotes(name), kMostColumns);
     }

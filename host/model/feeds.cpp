@@ -1,5 +1,7 @@
 #include "model/feeds.h"
 
+#include "model/text.h"
+
 namespace opdock {
 namespace {
 
@@ -37,7 +39,7 @@ Feeds::Feeds(const Recipe& recipe)
     }
   }
   for (const ColumnUse& use : columns()) {
-    if (use.name == label_.column())
+    if (folded(use.name) == folded(label_.column()))
       recipe.settings()["feed"].refuse("{} is the label, so no feature may read it", in_quotes(use.name));
   }
 }
@@ -69,7 +71,7 @@ bool Feeds::is_sparse(const std::string& input) const {
 Examples Feeds::outline_of(const Table& table) const {
   if (needs_groups() && table.offsets.empty())
     fail(R"(the pipeline takes offsets, but the rows are in no groups; give them a qid, or name a "group" column)");
-  return {table.rows(), table.offsets, {}, {}, table.passed_over};
+  return {table.rows(), table.offsets, {}, {}, table.passed_over, table.places};
 }
 
 Tensor Feeds::as_declared(const std::string& input, const Tensor& tensor) const {
@@ -84,7 +86,7 @@ void Feeds::feed_label(Examples& examples, const std::vector<double>& values) co
 
 Examples Feeds::learn(const Table& table) {
   Examples examples = outline_of(table);
-  examples.gold = label_.learn(table);
+  examples.gold = label_.learn(table, examples.counts);
   feed_label(examples, examples.gold->values);
   std::vector<ColumnUse> taken = columns();
   taken.push_back({label_.column()});

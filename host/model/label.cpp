@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/spans.h"
+#include "model/spellings.h"
 #include "model/text.h"
 #include "model/vocabulary.h"
 
@@ -11,6 +12,13 @@ namespace {
 
 constexpr int32_t kMostClasses = 100'000;
 constexpr int64_t kMostSpanTags = 4096;
+
+std::string class_key(std::string_view text) { return composed(as_plain_integer(text)); }
+
+std::string numeric_class_key(std::string_view text) {
+  const std::optional<double> number = number_in(text);
+  return number ? fmt::format("{}", *number + 0.0) : composed(text);  // Adding 0 makes -0 into 0.
+}
 
 }  // namespace
 
@@ -26,13 +34,21 @@ Label::Label(const JsonPlace& feed) {
   kind_ = spans && spans->boolean() ? Kind::spans : Kind::classes;
 }
 
-std::string Label::text_of(double value) const {
-  return kind_ == Kind::number ? fmt::format("{:.10g}", value) : classes_[static_cast<size_t>(value)];
+std::vector<std::string> Label::texts_for(const std::vector<double>& values,
+                                          const std::vector<int64_t>& offsets) const {
+  if (kind_ == Kind::number) return texts_of(values, [](double value) { return fmt::format("{:.10g}", value); });
+  std::vector<std::string> texts = texts_of(values, [&](double value) { return classes_[static_cast<size_t>(value)]; });
+  if (kind_ == Kind::classes) return texts;
+  const std::vector<SpanTag> tags = parse_span_tags(texts);
+  std::vector<std::string> written;
+  for_each_span_place(tags, offsets,
+                      [&](int64_t row, SpanPlace place) { written.push_back(scheme_.tag_for(tags[row], place)); });
+  return written;
 }
 
-Gold Label::learn(const Table& table) {
-  Counts unseen;
-  Gold gold = read(table, unseen);
+Gold Label::learn(const Table& table, Counts& counts) {
+  if (kind_ == Kind::spans) scheme_ = SpanScheme::of(span_tags_in(table), table.offsets);
+  Gold gold = read(table, counts);
   if (kind_ == Kind::number) return gold;
   if (gold.classes.size() < 2) fail("{} is {} in every row", in_quotes(column_), in_quotes(gold.classes.at(0)));
   classes_ = gold.classes;
@@ -43,6 +59,36 @@ Gold Label::learn(const Table& table) {
   return gold;
 }
 
+std::vector<SpanTag> Label::span_tags_in(const Table& table) const {
+  const int column = table.column(column_);
+  std::vector<SpanTag> tags;
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    const std::string_view text = trimmed(table.cell(row, column));
+    if (table.is_empty(text)) table.refuse(row, "the label {} is empty", in_quotes(column_));
+    const std::optional<SpanTag> tag = SpanTag::parse(text);
+    if (!tag) table.refuse(row, "the tag {} is not O, and does not start as B-PER or I-PER does", in_quotes(text));
+    tags.push_back(*tag);
+  }
+  return tags;
+}
+
+// Left as they are, they would be moves that legal_moves forbids, and the loss would be infinite.
+std::string Label::note_mended_tags(const Table& table, const std::vector<SpanTag>& tags, Counts& counts) const {
+  std::string warning;
+  const auto tag_at = [&](int64_t row) { return in_quotes(trimmed(table.cell(row, table.column(column_)))); };
+  for_each_span_place(tags, table.offsets, [&](int64_t row, SpanPlace place) {
+    if (!scheme_.forbids(tags[row], place) || ++counts["mended_tags"] > 1) return;
+    const auto next = std::ranges::upper_bound(table.offsets, row);
+    const int64_t step = row - (table.offsets.empty() ? 0 : next[-1]);
+    warning = fmt::format(
+        "{} {} (sequence {}, step {}): {} cannot {}, so it is read as {}; if the data was cut within a span, cut "
+        "between spans, or else mend the tag",
+        table.place_name, table.places[row], std::max<int64_t>(next - table.offsets.begin(), 1), step + 1, tag_at(row),
+        step == 0 ? "start a sequence" : "follow " + tag_at(row - 1), in_quotes(scheme_.tag_for(tags[row], place)));
+  });
+  return warning;
+}
+
 Gold Label::read(const Table& table, Counts& counts) const {
   const int column = table.column(column_);
   for (int64_t row = 0; row < table.rows(); ++row) {
@@ -51,23 +97,24 @@ Gold Label::read(const Table& table, Counts& counts) const {
   }
   if (kind_ == Kind::number) return {table.numbers(column), {}};
 
-  Vocabulary classes(classes_);
-  std::vector<double> values(table.rows());
-  SpanTag before;
-  for (int64_t row = 0, group = 0; row < table.rows(); ++row) {
-    const std::string_view text = trimmed(table.cell(row, column));
-    if (kind_ == Kind::spans) {
-      const std::optional<SpanTag> tag = SpanTag::parse(text);
-      if (!tag) table.refuse(row, "the tag {} is not O, and does not start as B-PER or I-PER does", in_quotes(text));
-      for (; group < std::ssize(table.offsets) && table.offsets[group] == row; ++group) before = {};
-      values[row] = classes.add(tag->as_bio(std::exchange(before, *tag)));
-    } else {
-      values[row] = classes.add(text);
-    }
-    if (classes.size() > kMostClasses) table.refuse(row, "there are more classes than the limit of {}", kMostClasses);
-    if (values[row] >= static_cast<double>(classes_.size())) ++counts["unseen_labels"];
+  Spellings classes(classes_, table.has_numeric_labels ? numeric_class_key : class_key);
+  Gold gold{std::vector<double>(table.rows()), {}};
+  const auto set = [&](int64_t row, std::string_view text) {
+    const int32_t number = classes.add(text);
+    if (number >= kMostClasses) table.refuse(row, "there are more classes than the limit of {}", kMostClasses);
+    if (!classes_.empty() && number >= std::ssize(classes_)) ++counts["unseen_labels"];
+    gold.values[row] = number;
+  };
+  if (kind_ == Kind::spans) {
+    const std::vector<SpanTag> tags = span_tags_in(table);
+    for_each_span_place(tags, table.offsets,
+                        [&](int64_t row, SpanPlace place) { set(row, SpanScheme().tag_for(tags[row], place)); });
+    gold.warning = note_mended_tags(table, tags, counts);
+  } else {
+    for (int64_t row = 0; row < table.rows(); ++row) set(row, trimmed(table.cell(row, column)));
   }
-  return {std::move(values), classes.words()};
+  gold.classes = classes.words();
+  return gold;
 }
 
 Tensor Label::legal_moves() const {
@@ -88,10 +135,14 @@ Tensor Label::legal_moves() const {
 
 void Label::save(const Stored& to) const {
   if (kind_ != Kind::number) to.put("classes", Vocabulary(classes_).packed());
+  if (kind_ == Kind::spans) to.put("scheme", Vocabulary({scheme_.name()}).packed());
 }
 
 void Label::restore(const Stored& from) {
   if (kind_ != Kind::number) classes_ = Vocabulary::unpack(from.get("classes")).words();
+  if (!from.has("scheme")) return;  // The first release stored none, and wrote BIO.
+  const std::vector<std::string> names = Vocabulary::unpack(from.get("scheme")).words();
+  scheme_ = SpanScheme::named(names.size() == 1 ? names[0] : "");
 }
 
 }  // namespace opdock

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/json.h"
+#include "model/span_scheme.h"
 #include "model/stored.h"
 #include "model/table.h"
 
@@ -11,6 +12,7 @@ namespace opdock {
 struct Gold {
   std::vector<double> values;        ///< A number, or an index into `classes`.
   std::vector<std::string> classes;  ///< The model's, and then any that it has never seen.
+  std::string warning{};             ///< About a tag that had to be mended.
 };
 
 class Label {
@@ -24,10 +26,10 @@ class Label {
   /// Sorted. Tags of spans are in BIO, whatever scheme the data has.
   const std::vector<std::string>& classes() const { return classes_; }
 
-  /// Of a prediction.
-  std::string text_of(double value) const;
+  /// Predictions as the training file would have written them. `offsets` are the table's.
+  std::vector<std::string> texts_for(const std::vector<double>& values, const std::vector<int64_t>& offsets) const;
 
-  Gold learn(const Table& table);
+  Gold learn(const Table& table, Counts& counts);
   Gold read(const Table& table, Counts& counts) const;
   /// float64 [classes + 2, classes], laid out as a chain's start, end and move scores: 0, or -inf where BIO forbids.
   Tensor legal_moves() const;
@@ -36,9 +38,13 @@ class Label {
   void restore(const Stored& from);
 
  private:
+  std::vector<SpanTag> span_tags_in(const Table& table) const;
+  std::string note_mended_tags(const Table& table, const std::vector<SpanTag>& tags, Counts& counts) const;
+
   Kind kind_ = Kind::number;
   std::string column_;
   std::vector<std::string> classes_;
+  SpanScheme scheme_;
 };
 
 }  // namespace opdock

@@ -66,6 +66,7 @@ DataOptions Model::reading(const std::string& encoding, bool needs_label) const 
   options.encoding = encoding;
   options.label = feeds.label().column();
   options.needed = names_of(feeds.columns());
+  options.classes = feeds.label().classes();
   if (needs_label) options.needed.push_back(options.label);
   if (!data.group.empty()) options.needed.push_back(data.group);
   return options;

@@ -83,7 +83,7 @@ void Predictor::mend_spans(const Examples& batch, std::vector<double>& tags) con
     for (int64_t row = batch.first_row(unit); row < batch.first_row(unit + 1); ++row) {
       const SpanTag& tag = parsed[static_cast<size_t>(tags[row])];
       if (tag.is_inside && !tag.opens && !tag.continues(before)) {
-        const auto opening = std::ranges::find(classes, tag.as_bio(before));
+        const auto opening = std::ranges::find(classes, SpanScheme().tag_for(tag, {.begins = true}));
         if (opening != classes.end()) tags[row] = static_cast<double>(opening - classes.begin());
       }
       before = tag;

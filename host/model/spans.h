@@ -13,13 +13,14 @@ struct SpanTag {
   bool opens = false;
   bool closes = false;
   std::string_view type;
+  std::string_view text;  ///< As it was written.
 
   static std::optional<SpanTag> parse(std::string_view tag);
 
   bool continues(const SpanTag& before) const {
-    return is_inside && !opens && before.is_inside && !before.closes && type == before.type;
+    return is_inside && !opens && before.is_inside && !before.closes && has_type_of(before);
   }
-  std::string as_bio(const SpanTag& before) const;
+  bool has_type_of(const SpanTag& other) const;
 };
 
 /// The tags must be good, and outlive the result.

@@ -14,6 +14,8 @@ class Stored {
 
   void put(const std::string& name, const Tensor& tensor) const { all_[prefix_ + name] = tensor; }
 
+  bool has(const std::string& name) const { return all_.contains(prefix_ + name); }
+
   const Tensor& get(const std::string& name) const {
     const auto found = all_.find(prefix_ + name);
     if (found == all_.end()) fail("it is damaged: the tensor {} is missing", in_quotes(prefix_ + name));

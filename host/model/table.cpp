@@ -19,10 +19,10 @@ bool Table::is_empty(std::string_view text) const {
 }
 
 std::optional<int> Table::find(std::string_view name) const {
-  const std::string wanted = lower_case(name);
+  const std::string wanted = folded(name);
   std::optional<int> found;
   for (int column = 0; column < std::ssize(names); ++column) {
-    if (lower_case(names[column]) != wanted) continue;
+    if (folded(names[column]) != wanted) continue;
     if (found) fail("columns {} and {} are both named {}", *found + 1, column + 1, in_quotes(name));
     found = column;
   }

@@ -28,13 +28,14 @@ struct Table {
   std::vector<std::string> missing;  ///< Texts that mean an empty cell.
   bool omits_zeros = false;          ///< A column that it lacks holds zeros.
   bool has_decimal_commas = false;
-  Counts passed_over;  ///< Lines that are no rows, by kind.
+  bool has_numeric_labels = false;  ///< Then labels of one value are one class, however they are written.
+  Counts passed_over;               ///< Lines that are no rows, by kind.
 
   int64_t rows() const { return std::ssize(places); }
   std::string_view cell(int64_t row, int column) const { return column < 0 ? "0" : cells[row * names.size() + column]; }
   bool is_empty(std::string_view text) const;
 
-  /// Letter case does not matter. A name that two columns have is refused.
+  /// Letter case and Unicode form do not matter. A name that two columns have is refused.
   std::optional<int> find(std::string_view name) const;
   int column(std::string_view name) const;
   /// NaN for each empty cell.

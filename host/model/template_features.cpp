@@ -2,6 +2,7 @@
 
 #include "model/feature_template.h"
 #include "model/features.h"
+#include "model/text.h"
 #include "model/vocabulary.h"
 
 namespace opdock {
@@ -13,8 +14,8 @@ constexpr char kUnitSeparator = '\x1F';
 // A feature's key is its template's number, and then a separator and the text for each cell.
 class KeyWriter {
  public:
-  KeyWriter(size_t number, const std::vector<Term>& terms, const Table& table)
-      : table_(table), key_(std::to_string(number)), prefix_size_(key_.size()) {
+  KeyWriter(size_t number, const std::vector<Term>& terms, const Table& table, bool composes)
+      : table_(table), composes_(composes), key_(std::to_string(number)), prefix_size_(key_.size()) {
     for (const Term& term : terms)
       terms_.emplace_back(&term, term.kind == Term::Kind::cell ? table.column(term.column) : 0);
   }
@@ -27,13 +28,17 @@ class KeyWriter {
       if (at < begin || at >= end) return {};
       if ((term->kind == Term::Kind::first && row != begin) || (term->kind == Term::Kind::last && row != end - 1))
         return {};
-      if (term->kind == Term::Kind::cell) term->append_changed(table_.cell(at, column), key_ += kUnitSeparator);
+      if (term->kind != Term::Kind::cell) continue;
+      const std::string_view cell = table_.cell(at, column);
+      key_ += kUnitSeparator;
+      composes_&& may_compose(cell) ? term->append_changed(composed(cell), key_) : term->append_changed(cell, key_);
     }
     return key_;
   }
 
  private:
   const Table& table_;
+  bool composes_;
   std::vector<std::pair<const Term*, int>> terms_;
   std::string key_;
   size_t prefix_size_;
@@ -71,14 +76,27 @@ class TemplateFeatures final : public Features {
     return numbered(table, [&](std::string_view key) { return features_.find(key); });
   }
 
-  void save(const Stored& to) const override { to.put("features", features_.packed()); }
-  void restore(const Stored& from) override { features_ = Vocabulary::unpack(from.get("features")); }
+  void save(const Stored& to) const override {
+    to.put("features", features_.packed());
+    to.put("composes", Tensor::of<bool>({}, {composes_}));
+  }
+
+  // A model that does not say has learnt its words as they came. If any was not composed, it must still get them so.
+  void restore(const Stored& from) override {
+    features_ = Vocabulary::unpack(from.get("features"));
+    if (from.has("composes")) {
+      composes_ = from.get("composes", {DType::boolean, {}}).to_doubles()[0] != 0;
+      return;
+    }
+    for (int32_t number = 0; number < features_.size() && composes_; ++number)
+      composes_ = !may_compose(features_[number]) || composed(features_[number]) == features_[number];
+  }
 
  private:
   template <class Number>
   Tensor numbered(const Table& table, const Number& number_of) const {
     std::vector<KeyWriter> writers;
-    for (const std::vector<Term>& terms : templates_) writers.emplace_back(writers.size(), terms, table);
+    for (const std::vector<Term>& terms : templates_) writers.emplace_back(writers.size(), terms, table, composes_);
     Tensor numbers({DType::int32, {table.rows(), std::ssize(templates_)}});
     int32_t* to = numbers.elements<int32_t>().data();
     for (int64_t begin = 0, end = 0, group = 0; begin < table.rows(); begin = end) {
@@ -95,6 +113,7 @@ class TemplateFeatures final : public Features {
 
   std::vector<std::vector<Term>> templates_;
   Vocabulary features_;
+  bool composes_ = true;
 };
 
 }  // namespace

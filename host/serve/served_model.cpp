@@ -63,8 +63,7 @@ class ServedModel final : public Served {
     if (label.kind() == Label::Kind::number) {
       outputs.push_back(Payload::of(kPrediction, Tensor::of(shape, made.values)));
     } else {
-      outputs.push_back(
-          {kPrediction, shape, std::nullopt, texts_of(made.values, [&](double each) { return label.text_of(each); })});
+      outputs.push_back({kPrediction, shape, std::nullopt, label.texts_for(made.values, table.offsets)});
     }
     if (has_probabilities_) outputs.push_back(Payload::of(kProbability, Tensor::of(shape, made.probabilities)));
     return outputs;

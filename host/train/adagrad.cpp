@@ -107,7 +107,11 @@ class Adagrad final : public Optimiser {
       const int64_t size = std::min(options_.batch, examples_.units() - done);
       const Examples batch = examples_.batch(std::span(order_).subspan(done, size));
       loss += objective_.add_gradients(batch);
-      if (!std::isfinite(loss)) fail(R"(the loss is {} in epoch {}; try a lower "rate")", loss, epochs_ + 1);
+      if (!std::isfinite(loss)) {
+        const std::string place = objective_.locate_infinite_loss(examples_);
+        fail(R"(the loss is {} in epoch {}{}{}; if the data is right, try a lower "rate")", loss, epochs_ + 1,
+             place.empty() ? "" : ": ", place);
+      }
       const double rate = options_.rate * (1 - (epochs_ + share(done)) / static_cast<double>(options_.steps));
       for (RowSteps& steps : steps_) steps.take(batch, rate);
       done += size;

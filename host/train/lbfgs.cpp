@@ -27,7 +27,9 @@ class Lbfgs final : public Optimiser {
  public:
   Lbfgs(Objective& objective, const Examples& examples, double tolerance)
       : objective_(objective), examples_(examples), tolerance_(tolerance), now_(evaluate(read_parameters())) {
-    if (!std::isfinite(now_.value)) fail("the loss is {} before the first step", now_.value);
+    if (std::isfinite(now_.value)) return;
+    const std::string place = objective.locate_infinite_loss(examples);
+    fail("the loss is {} before the first step{}{}", now_.value, place.empty() ? "" : ": ", place);
   }
 
   std::optional<double> step(const Pulse& pulse) override {

@@ -1,5 +1,6 @@
 #include "train/objective.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -44,6 +45,34 @@ double Objective::penalty() const {
 }
 
 double Objective::value(const Examples& examples) { return penalty() + total_loss(model_, forward_, examples); }
+
+std::string Objective::locate_infinite_loss(const Examples& examples) {
+  const auto is_finite = [&](const Examples& part) { return std::isfinite(batch_loss(model_, forward_, part)); };
+  for (int64_t unit = 0; unit < examples.units(); ++unit) {
+    Examples alone = examples.batch({&unit, 1});
+    if (is_finite(alone)) continue;
+    const int64_t first = examples.first_row(unit);
+    if (examples.offsets.empty())
+      return fmt::format("it is not finite for line {} of the training data", examples.lines[first]);
+
+    // Its first `good` steps have a finite loss, and its first `bad` do not.
+    int64_t good = 0;
+    for (int64_t bad = examples.first_row(unit + 1) - first; bad - good > 1;) {
+      const int64_t middle = alone.offsets[1] = (good + bad) / 2;
+      (is_finite(alone.batch(std::array<int64_t, 1>{0})) ? good : bad) = middle;
+    }
+    std::string place = fmt::format("it is not finite from line {} of the training data on (sequence {}, step {})",
+                                    examples.lines[first + good], unit + 1, good + 1);
+    const Gold& gold = examples.gold.value();
+    if (gold.classes.empty()) return place;
+    const auto label = [&](int64_t step) {
+      return in_quotes(gold.classes[static_cast<size_t>(gold.values[first + step])]);
+    };
+    return fmt::format("{}, where {} {}; if the pipeline forbids that, mend the label or allow the move", place,
+                       label(good), good == 0 ? "starts the sequence" : "follows " + label(good - 1));
+  }
+  return {};
+}
 
 void Objective::require_additive(const Examples& batch) {
   std::vector<int64_t> doubled;

@@ -21,6 +21,8 @@ class Objective {
 
   double penalty() const;
   double value(const Examples& examples);
+  /// Says where in the training data the loss first stops being finite, or nothing if it does not.
+  std::string locate_infinite_loss(const Examples& examples);
   /// Refuses a loss that depends on how the examples are cut into batches, as a mean does.
   void require_additive(const Examples& batch);
 

@@ -28,14 +28,20 @@ PredictedFile predict_file(const Model& model, const std::filesystem::path& file
     try {
       if (has_labels(data->table(), label)) examples.gold = label.read(data->table(), examples.counts);
     } catch (const Error& error) {
-      predicted.why_unscored = error.what();
+      predicted.warnings.push_back(fmt::format("{} is not scored: {}", file.string(), error.what()));
+    }
+    if (examples.gold && !examples.gold->warning.empty())
+      predicted.warnings.push_back(fmt::format("{}: {}", file.string(), examples.gold->warning));
+    if (!data->file().survives_writing()) {
+      predicted.warnings.push_back(fmt::format("{}: its text comes back whole, but {} writes some of it as other bytes",
+                                               file.string(), encoding));
     }
     const Predictions predictions = predictor.predict(examples);
-    Additions additions{texts_of(predictions.values, [&](double value) { return label.text_of(value); }), {}};
+    Additions additions{label.texts_for(predictions.values, examples.offsets), {}};
     if (with_probabilities)
       additions.probabilities =
           texts_of(predictions.probabilities, [](double each) { return fmt::format("{:.6g}", each); });
-    predicted.bytes = data->bytes_with(additions);
+    predicted.bytes = data->bytes_with(additions, examples.counts);
     predicted.score = scorer.score(examples, predictions);
     return predicted;
   });

@@ -8,7 +8,7 @@ namespace opdock {
 struct PredictedFile {
   std::string bytes;
   Score score;
-  std::string why_unscored{};  ///< If it has a label column that cannot be used.
+  std::vector<std::string> warnings;  ///< Each begins with the file's name.
 };
 
 PredictedFile predict_file(const Model& model, const std::filesystem::path& file, const std::string& encoding,

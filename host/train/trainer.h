@@ -24,6 +24,9 @@ class Trainer {
   Trainer(Model& model, const std::map<std::string, std::filesystem::path>& files, const std::string& encoding,
           std::optional<uint64_t> seed);
 
+  /// About the files.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
   /// Leaves the best parameters in the model. `observe` is called often, and returns whether to go on.
   Report run(const std::function<bool(const Progress&)>& observe);
 
@@ -38,6 +41,7 @@ class Trainer {
   Scorer scorer_;
   Predictor predictor_;
   std::map<std::string, Examples, std::less<>> splits_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace opdock
