@@ -1,7 +1,10 @@
 #include "arrays.h"
 
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <cstring>
 
 #include "core/fail.h"
 #include "core/wording.h"
@@ -18,9 +21,28 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
-nb::object plain_copy(nb::handle object) {
-  const nb::object array = nb::module_::import_("numpy").attr("asarray")(object);
-  return array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="), "C");
+nb::object converter(const char* name) { return nb::module_::import_("opdock._arrays").attr(name); }
+
+bool is_contiguous(const nb::ndarray<nb::ro>& array) {
+  int64_t stride = 1;
+  for (size_t axis = array.ndim(); axis-- > 0; stride *= static_cast<int64_t>(array.shape(axis))) {
+    if (array.shape(axis) > 1 && array.stride(axis) != stride) return false;
+  }
+  return true;
+}
+
+// Returns the end of what it wrote.
+char* gather(const nb::ndarray<nb::ro>& array, size_t axis, const char* from, char* to) {
+  const auto size = static_cast<int64_t>(array.itemsize());
+  if (axis == array.ndim()) return static_cast<char*>(std::memcpy(to, from, size)) + size;
+  for (int64_t index = 0; index < static_cast<int64_t>(array.shape(axis)); ++index)
+    to = gather(array, axis + 1, from + index * array.stride(axis) * size, to);
+  return to;
+}
+
+// Its buffer shows the masked elements too.
+bool is_masked_array(nb::handle object) {
+  return std::string_view(Py_TYPE(object.ptr())->tp_name) != "numpy.ndarray" && nb::hasattr(object, "_mask");
 }
 
 [[noreturn]] void refuse_dtype(nb::handle array, std::string_view name) {
@@ -39,7 +61,7 @@ void InputArray::Release::operator()(Py_buffer* buffer) const {
 bool InputArray::borrow_plain_buffer(nb::handle object) {
   constexpr std::pair<std::string_view, DType> kFormats[] = {
       {"f", DType::float32}, {"d", DType::float64}, {"i", DType::int32}, {"l", DType::int64}};
-  if (!PyObject_CheckBuffer(object.ptr())) return false;
+  if (!PyObject_CheckBuffer(object.ptr()) || is_masked_array(object)) return false;
   std::unique_ptr<Py_buffer, Release> buffer(new Py_buffer{});
   if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
     PyErr_Clear();
@@ -55,19 +77,59 @@ bool InputArray::borrow_plain_buffer(nb::handle object) {
   return false;
 }
 
-InputArray::InputArray(nb::handle object, std::string_view name) {
-  if (borrow_plain_buffer(object)) return;
-  nb::object source = nb::borrow(object);
-  const auto is_aligned = [&] { return reinterpret_cast<uintptr_t>(data()) % array_.itemsize() == 0; };
-  if (!nb::try_cast(source, array_) || !is_aligned()) {
-    source = plain_copy(source);
-    if (!nb::try_cast(source, array_)) refuse_dtype(source, name);
-  }
+void InputArray::adopt_array(nb::handle source, std::string_view name) {
   if (array_.device_type() != nb::device::cpu::value && array_.device_type() != nb::device::cuda_host::value)
     fail("{} is not in the CPU's memory; opdock.torch takes tensors on a GPU", name);
   const auto* const found = std::ranges::find(kDTypes, array_.dtype(), dlpack_dtype);
   if (found == std::end(kDTypes)) refuse_dtype(source, name);
   dtype_ = *found;
+  if (is_contiguous(array_) && reinterpret_cast<uintptr_t>(array_.data()) % array_.itemsize() == 0) return;
+  gather(array_, 0, static_cast<const char*>(array_.data()), static_cast<char*>(copy_.emplace(type()).data()));
+}
+
+void InputArray::borrow_through_numpy(nb::handle object, std::string_view name) {
+  const nb::object array = converter("plain_array")(object, name);
+  // The bfloat16 of ml_dtypes has neither DLPack nor a buffer, so its bits go as integers.
+  if (nb::cast<std::string>(array.attr("dtype").attr("name")) == name_of(DType::bfloat16)) {
+    array_ = nb::cast<nb::ndarray<nb::ro>>(array.attr("view")("uint16"));
+    dtype_ = DType::bfloat16;
+    return;
+  }
+  if (!nb::try_cast(array, array_, /*convert=*/false)) refuse_dtype(array, name);
+  adopt_array(array, name);
+}
+
+// A buffer goes through NumPy, which knows all the ways of describing one. Those of ctypes have no strides.
+InputArray::InputArray(nb::handle object, std::string_view name) {
+  if (borrow_plain_buffer(object)) return;
+  const bool is_dlpack =
+      PyCapsule_CheckExact(object.ptr()) || (!PyObject_CheckBuffer(object.ptr()) && nb::hasattr(object, "__dlpack__"));
+  // PyTorch may hold a sign apart from the elements, and DLPack has no place for it.
+  const nb::object source = nb::hasattr(object, "resolve_neg") ? object.attr("resolve_neg")() : nb::borrow(object);
+  if (!is_dlpack) {
+    borrow_through_numpy(source, name);
+    return;
+  }
+  // nanobind looks for the method only in the object's class.
+  if (!nb::try_cast(source, array_, /*convert=*/false) &&
+      !nb::try_cast(source.attr("__dlpack__")(), array_, /*convert=*/false))
+    refuse_dtype(source, name);
+  adopt_array(source, name);
+}
+
+InputArray InputArray::of_numbers(nb::handle numbers, const PortSchema& port, bool beside_float32) {
+  std::vector<std::string_view> names;
+  const DType floats = beside_float32 ? DType::float32 : DType::float64;
+  for (const DType dtype : {floats, DType::float32, DType::float64, DType::int64, DType::int32, DType::boolean}) {
+    if (port.takes(dtype)) names.push_back(name_of(dtype));
+  }
+  if (names.empty()) return {numbers, port.name};
+  return {converter("from_numbers")(numbers, std::string_view(port.name), names, /*keeps_own=*/true), port.name};
+}
+
+bool is_plain_numbers(nb::handle object) {
+  PyObject* const raw = object.ptr();
+  return PyList_Check(raw) || PyTuple_Check(raw) || PyRange_Check(raw) || PyLong_Check(raw) || PyFloat_CheckExact(raw);
 }
 
 nb::object array_of(const Tensor& tensor) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <nanobind/ndarray.h>
-#include <opdock/tensor.h>
+#include <opdock/schema.h>
 
 #include "bindings.h"
 
@@ -16,8 +16,12 @@ class InputArray {
   /// Errors start with `name`.
   InputArray(nb::handle object, std::string_view name);
 
+  /// A list or a number, in a dtype that the port takes. Floats are float64 unless `beside_float32`.
+  static InputArray of_numbers(nb::handle numbers, const PortSchema& port, bool beside_float32);
+
   explicit operator bool() const { return buffer_ || array_.is_valid(); }
-  void* data() const { return buffer_ ? buffer_->buf : const_cast<void*>(array_.data()); }
+  void* data() const { return buffer_ ? buffer_->buf : copy_ ? copy_->data() : const_cast<void*>(array_.data()); }
+  DType dtype() const { return dtype_; }
   TensorType type() const { return {dtype_, {shape().begin(), shape().end()}}; }
   bool has_type(const TensorType& type) const {
     return dtype_ == type.dtype && std::ranges::equal(shape(), type.shape);
@@ -29,15 +33,21 @@ class InputArray {
   };
 
   bool borrow_plain_buffer(nb::handle object);
+  void borrow_through_numpy(nb::handle object, std::string_view name);
+  void adopt_array(nb::handle source, std::string_view name);
   std::span<const int64_t> shape() const {
     if (buffer_) return {buffer_->shape, static_cast<size_t>(buffer_->ndim)};
     return {array_.shape_ptr(), array_.ndim()};
   }
 
   std::unique_ptr<Py_buffer, Release> buffer_;  // If it is set, the array is not.
-  nb::ndarray<nb::ro, nb::c_contig> array_;
+  nb::ndarray<nb::ro> array_;
+  std::optional<Tensor> copy_;  // Of the array, if that is strided or unaligned.
   DType dtype_{};
 };
+
+/// Whether it is a list, a tuple, a range or one of Python's own numbers, which have no dtype.
+bool is_plain_numbers(nb::handle object);
 
 /// A NumPy array that shares a CPU tensor's elements. NumPy has no bfloat16, so that is a plain DLPack object.
 nb::object array_of(const Tensor& tensor);

@@ -102,9 +102,12 @@ class Overload {
     const size_t inputs = schema.inputs.size();
     if (positional.size() > inputs) misuse(fmt::format("takes {} inputs, and its attributes by name", inputs));
     Arguments arguments{PerPort<InputArray>(inputs), AttributeList(schema.attributes.size()), {}};
+    PerPort<std::pair<size_t, nb::handle>> lists;
     const auto set = [&](size_t index, nb::handle value) {
       if (value.is_none()) return;
-      if (index < inputs) {
+      if (index < inputs && is_plain_numbers(value)) {
+        lists.emplace_back(index, value);
+      } else if (index < inputs) {
         arguments.inputs[index] = InputArray(value, schema.inputs[index].name);
       } else if (index - inputs < schema.attributes.size()) {
         arguments.attributes[index - inputs] = value_of(value, schema.attributes[index - inputs]);
@@ -120,6 +123,11 @@ class Overload {
       if (index < positional.size()) misuse("got two values for " + in_quotes(name));
       set(index, value);
     }
+    const bool beside_float32 = !lists.empty() && std::ranges::any_of(arguments.inputs, [](const InputArray& array) {
+      return array && is_floating(array.dtype()) && array.dtype() != DType::float64;
+    });
+    for (const auto& [index, list] : lists)
+      arguments.inputs[index] = InputArray::of_numbers(list, schema.inputs[index], beside_float32);
     return arguments;
   }
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from opdock import _native
+from opdock._arrays import from_numbers
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,6 @@ def _ports(types: Mapping[str, Any]) -> dict[str, Port]:
     return {name: Port(dtype, tuple(None if n < 0 else n for n in shape)) for name, (dtype, shape) in types.items()}
 
 
-def _as_declared(name: str, numbers: Any, dtype: str) -> Any:
-    import numpy as np  # Not at the top, where it would slow the start of the opdock program.
-
-    found = np.asarray(numbers)
-    if found.size and found.dtype.kind == "f" and "float" not in dtype:
-        raise _native.Error(f"{name} is declared as {dtype}, but holds floating-point numbers")
-    return np.asarray(numbers, dtype)
-
-
 class Pipeline:
     """A planned pipeline, from `load`. Any threads may run it at once. It follows its host's reloads."""
 
@@ -45,9 +37,8 @@ class Pipeline:
         for name, (dtype, _) in self._native.inputs().items():
             if name in inputs:
                 value = inputs[name]
-                given[name] = (
-                    _as_declared(name, value, dtype) if isinstance(value, list | tuple | int | float) else value
-                )
+                is_numbers = isinstance(value, list | tuple | range | int | float)
+                given[name] = from_numbers(value, name, [dtype]) if is_numbers else value
         return self._native.run(given)
 
     @property

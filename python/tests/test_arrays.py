@@ -10,9 +10,11 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import opdock
 import pytest
+import torch
 from places import ROOT, install
 
 huber_loss = opdock.ops.huber_loss
@@ -45,6 +47,11 @@ def test_outputs_come_in_the_order_asked_for():
     assert (residual.tolist(), loss.tolist()) == ([3], [2.5])
 
 
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -55,11 +62,29 @@ def test_outputs_come_in_the_order_asked_for():
         lambda x: np.frombuffer(b"." + x.tobytes(), x.dtype, offset=1).reshape(x.shape),
         lambda x: np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape),
         memoryview,
+        np.ctypeslib.as_ctypes,
+        np.ma.array,
+        OnlyDLPack,
+        lambda x: OnlyDLPack(np.repeat(x, 2, axis=1)[:, ::2]),
+        lambda x: OnlyDLPack(np.asfortranarray(x)),
+        lambda x: x.astype(ml_dtypes.bfloat16),
+        lambda x: np.asfortranarray(x.astype(ml_dtypes.bfloat16)),
+        lambda x: torch.tensor(x.T.copy()).bfloat16().T,
+        lambda x: torch.complex(torch.tensor(x), torch.tensor(-x)).conj().imag,
+        lambda x: x.tolist(),
+        lambda x: x.astype(int).tolist(),
     ],
 )
 def test_any_layout_gives_the_same_result(change):
     x = np.arange(12, dtype=np.float32).reshape(3, 4)
-    np.testing.assert_array_equal(huber_loss(change(x), np.zeros_like(x)), huber_loss(x, np.zeros_like(x)))
+    np.testing.assert_array_equal(huber_loss(change(x), np.ones_like(x)), huber_loss(x, np.ones_like(x)))
+
+
+def test_a_list_takes_a_dtype_of_its_port():
+    assert huber_loss([1, 5], range(2)).dtype == huber_loss(1, 2.0).dtype == np.float64
+    assert huber_loss([ONE], [ONE]).dtype == np.float32
+    path, _ = opdock.ops.crf_decoding([[0, 1], [1, 0]], [[0, 0]] * 4, Mask=[0, 1])
+    assert path.tolist() == [-1, 0]
 
 
 def test_a_contiguous_array_is_not_copied():
@@ -78,6 +103,12 @@ def test_a_contiguous_array_is_not_copied():
         (lambda: huber_loss(ONE), opdock.Error, "the input Y is missing"),
         (lambda: huber_loss(ONE.astype(np.uint8), ONE), opdock.Error, "X is uint8"),
         (lambda: huber_loss(["a"], ONE), opdock.Error, "X is <U1"),
+        (lambda: huber_loss([None], ONE), opdock.Error, "X is object"),
+        (lambda: huber_loss([[1], [1, 2]], ONE), opdock.Error, "X is no array"),
+        (lambda: huber_loss([1e300], ONE), opdock.Error, "X holds 1e+300, which float32 cannot hold"),
+        (lambda: huber_loss(np.ma.array(ONE, mask=True), ONE), opdock.Error, "X has masked elements"),
+        (lambda: opdock.ops.crf_decoding([[0]], [[0]] * 3, Mask=[-10000]), opdock.Error, "which bool cannot hold"),
+        (lambda: opdock.ops.label_smooth_cross_entropy([[0]], [0.5]), opdock.Error, "holds floating-point numbers"),
         (lambda: huber_loss(ONE, ONE, delta=0), opdock.Error, "delta is 0; it must be above 0"),
         (lambda: huber_loss(ONE, ONE, delta="big"), opdock.Error, "delta is 'big'; it must be of type double"),
         (lambda: huber_loss(ONE, ONE, detla=1), TypeError, 'did you mean "delta"'),

@@ -1,5 +1,6 @@
 """opdock's ops in PyTorch: a drop-in for pytorch-crf's CRF, the other losses, and any plugin's ops as `ops.NAME`."""
 
+from opdock.torch._checks import ForbiddenPathWarning
 from opdock.torch._constraints import tag_constraints
 from opdock.torch._crf import CRF
 from opdock.torch._function import Function, op, ops
@@ -25,6 +26,7 @@ from opdock.torch._modules import (
 
 __all__ = [
     "CRF",
+    "ForbiddenPathWarning",
     "Function",
     "HuberLoss",
     "LabelSmooth",

@@ -1,17 +1,22 @@
 """A linear-chain CRF with the interface of pytorch-crf's."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from opdock.torch._checks import mask_as_bool, watch_gold_paths
 from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
+from opdock.torch._missing_keys import FillsMissingKeys
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
+_FIRST_SCORES = (-0.1, 0.1)
 
 
-class CRF(nn.Module):
+class CRF(FillsMissingKeys):
     """A conditional random field, and a drop-in for `torchcrf.CRF`.
 
     Emissions are [steps, batch, tags], or [batch, steps, tags] with `batch_first`. Tags and masks have their first two
@@ -48,12 +53,29 @@ class CRF(nn.Module):
         self.start_transitions = nn.Parameter(torch.empty(num_tags))
         self.end_transitions = nn.Parameter(torch.empty(num_tags))
         self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
-        self.register_buffer("constraints", constraints, persistent=False)
+        # No buffer: to_empty and from_pretrained leave one that is outside the state dict as unwritten memory.
+        self.constraints = constraints
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
-            nn.init.uniform_(parameter, -0.1, 0.1)
+            nn.init.uniform_(parameter, *_FIRST_SCORES)
+
+    def _fill(self, empty: Tensor, before: Tensor) -> None:
+        empty.uniform_(*_FIRST_SCORES)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], *more: Any, **named: Any) -> Any:
+        super()._apply(fn, *more, **named)  # type: ignore[no-untyped-call]
+        device = self.transitions.device
+        if self.constraints is not None and not self.constraints.is_meta and device.type != "meta":
+            self.constraints = self.constraints.to(device)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "constraints" not in self.__dict__:  # The first release pickled them as a buffer.
+            self._non_persistent_buffers_set.discard("constraints")
+            self.constraints = self._buffers.pop("constraints", None)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_tags={self.num_tags})"
@@ -62,6 +84,7 @@ class CRF(nn.Module):
         """The log-likelihood of the tags, so a loss is its negative. It is [batch] if `reduction` is "none".
 
         The other reductions are "sum", "mean" over sequences, and "token_mean" over the steps that count.
+        Tags that the constraints forbid give -inf, and a `ForbiddenPathWarning` that says where.
         """
         self._check(emissions, tags=tags, mask=mask)
         if reduction not in _REDUCTIONS:
@@ -77,7 +100,9 @@ class CRF(nn.Module):
             unknown_index=self.unknown_index,
             reduction=reduction,
         )
-        return -loss.squeeze(1) if reduction == "none" else -loss
+        watched = (loss.detach(), scores.detach(), transition.detach(), labels, live)
+        likelihood: Tensor = watch_gold_paths(*watched, self.ignore_index, self.unknown_index) - loss
+        return likelihood.squeeze(1) if reduction == "none" else likelihood
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """For each sequence, the best tags of the steps that are on. With no legal path, they are -1."""
@@ -119,10 +144,28 @@ class CRF(nn.Module):
     def _batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
         transition = torch.cat([self.start_transitions[None], self.end_transitions[None], self.transitions])
         if self.constraints is not None:
-            transition = torch.where(self.constraints, transition, -math.inf)
+            transition = torch.where(self._allowed(self.constraints, transition), transition, -math.inf)
         if torch.float64 in (emissions.dtype, transition.dtype):
             emissions, transition = emissions.double(), transition.double()
-        return self._swap_axes(emissions), transition, None if mask is None else self._swap_axes(mask.bool())
+        if mask is not None:
+            mask = self._swap_axes(mask if mask.dtype == torch.bool else mask_as_bool(mask.detach()))
+        return self._swap_axes(emissions), transition, mask
+
+    def _allowed(self, constraints: Tensor, transition: Tensor) -> Tensor:
+        if constraints.shape != transition.shape:
+            raise ValueError(f"constraints must be {list(transition.shape)}, got {list(constraints.shape)}")
+        if constraints.device == transition.device:
+            return constraints
+        if constraints.is_meta:
+            raise ValueError(
+                "the constraints were made on the meta device, and so have no values; "
+                'make them with tag_constraints, or with device="cpu"'
+            )
+        moved = constraints.to(transition.device)
+        # A loader that assigns the parameters moves nothing else.
+        if not moved.is_meta and not torch.compiler.is_compiling() and not moved.is_inference():
+            self.constraints = moved
+        return moved
 
     def _check(self, emissions: Tensor, **per_step: Tensor | None) -> None:
         """Callers match on pytorch-crf's wording of these errors."""

@@ -15,6 +15,7 @@ from torch import Tensor
 from opdock import _native
 from opdock._schema import GRADIENT, OUTPUTS, Schema
 from opdock.torch._autograd import Backward, refusal
+from opdock.torch._forward_mode import RefusingTangents
 from opdock.torch._kernel import Kernel, dtype_name
 
 _TYPES = {
@@ -63,15 +64,16 @@ class CustomOp:
         torch.library.register_fake(self.overload, kernel.infer, lib=_library)
 
         self._always_wanted = 0
+        guarding: Any = RefusingTangents(_library, schema.title)
         if gradient_op := op.gradient():
             gradient = custom_op_for(gradient_op)
             backward = Backward(schema, gradient.schema, gradient.overload)
             self._always_wanted = backward.needed_outputs
             torch.library.register_autograd(
-                self.overload, backward.backward, setup_context=backward.setup_context, lib=_library
+                self.overload, backward.backward, setup_context=backward.setup_context, lib=guarding
             )
         else:
-            torch.library.register_autograd(self.overload, refusal(schema), lib=_library)
+            torch.library.register_autograd(self.overload, refusal(schema), lib=guarding)
 
         floating = [port["dtypes"] for port in schema.inputs if "float32" in port["dtypes"]]
         if any(dtype_name(half) not in dtypes for dtypes in floating for half in _HALVES):

@@ -49,6 +49,8 @@ class Kernel:
     def infer(self, *arguments: Any) -> Any:
         inputs, attributes, wanted = arguments[: self._input_count], arguments[self._input_count : -1], arguments[-1]
 
+        self._require_one_device([None if tensor is None else tensor.device for tensor in inputs])
+
         def ask(extent_of: Any) -> list[Any]:
             types = [None if t is None else (dtype_name(t.dtype), [extent_of(n) for n in t.shape]) for t in inputs]
             return _native.infer(self._op, types, attributes)
@@ -68,15 +70,20 @@ class Kernel:
             outputs.append(inputs[0].new_empty(shape, dtype=dtype))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
+    def _require_one_device(self, devices: Sequence[torch.device | None]) -> None:
+        ports = self._schema.inputs
+        for port, device in zip(ports, devices, strict=True):
+            if device is not None and device != devices[0]:
+                places = f"{port['name']} is on {device}, but {ports[0]['name']} is on {devices[0]}"
+                raise _native.Error(f"{self._schema.title}: {places}")
+
     def _bind_anew(
         self, types: Sequence[Any], settings: tuple[Any, ...], threads: int
     ) -> tuple[_native.RawCall, list[tuple[torch.dtype, Sequence[int]]], int]:
         schema = self._schema
         device = types[0][2]
+        self._require_one_device([given and given[2] for given in types])
         for port, given in zip(schema.inputs, types, strict=True):
-            if given and given[2] != device:
-                first = schema.inputs[0]["name"]
-                raise _native.Error(f"{schema.title}: {port['name']} is on {given[2]}, but {first} is on {device}")
             if given and dtype_name(given[0]) not in port["dtypes"]:
                 allowed = " or ".join(port["dtypes"])
                 raise _native.Error(f"{schema.title}: {port['name']} is {dtype_name(given[0])}; it must be {allowed}")

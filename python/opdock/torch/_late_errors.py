@@ -1,10 +1,43 @@
 """Bad data on a GPU, which a call cannot report at once without waiting for the device."""
 
+from collections import deque
+from collections.abc import Callable
+
 import torch
+from torch import Tensor
 
 from opdock import _native
 
 _records: dict[tuple[_native.Op, torch.device], _native.LateFault] = {}
+_on_their_way: deque[tuple[torch.cuda.Event, Tensor, Callable[[Tensor], None]]] = deque()
+
+
+def when_on_cpu(facts: Tensor, judge: Callable[[Tensor], None]) -> None:
+    """Judges a few numbers now if they are on the CPU. A GPU's are copied, and judged in a later call."""
+    if not facts.is_cuda:
+        judge(facts)
+        return
+    with torch.cuda.device(facts.device):
+        if torch.cuda.is_current_stream_capturing():
+            return
+        copy, arrival = torch.empty(facts.shape, dtype=facts.dtype, pin_memory=True), torch.cuda.Event()
+        copy.copy_(facts, non_blocking=True)
+        arrival.record()
+    _judge_arrivals()
+    _on_their_way.append((arrival, copy, judge))
+
+
+def _judge_arrivals(wait: bool = False) -> None:
+    while True:
+        try:
+            arrival, copy, judge = _on_their_way.popleft()
+        except IndexError:
+            return
+        if not wait and not arrival.query():
+            _on_their_way.appendleft((arrival, copy, judge))
+            return
+        arrival.synchronize()
+        judge(copy)
 
 
 def record_for(op: _native.Op, device: torch.device) -> _native.LateFault:
@@ -18,7 +51,8 @@ def record_for(op: _native.Op, device: torch.device) -> _native.LateFault:
 
 
 def check_errors() -> None:
-    """Waits for the GPUs that opdock has used, and raises if a kernel there met a bad label, offset or length."""
+    """Waits for the GPUs that opdock has used, and gives any error or warning about data that was sent there."""
+    _judge_arrivals(wait=True)
     records = _records.copy()
     for device in {device for _, device in records}:
         torch.cuda.synchronize(device)

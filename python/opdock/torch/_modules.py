@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from opdock.torch import _losses
+from opdock.torch._missing_keys import FillsMissingKeys
 
 
 class _Loss(nn.Module):
@@ -48,7 +49,7 @@ class QueryRankLoss(_Loss):
         return _losses.query_rank_loss(input, target, offsets, self.reduction, self.weighting)
 
 
-class LabelSmooth(nn.Module):
+class LabelSmooth(FillsMissingKeys):
     prior: Tensor | None
 
     def __init__(self, epsilon: float = 0.0, prior: Tensor | None = None) -> None:
@@ -60,7 +61,7 @@ class LabelSmooth(nn.Module):
         return _losses.label_smooth(input, self.epsilon, self.prior)
 
 
-class LabelSmoothCrossEntropy(_Loss):
+class LabelSmoothCrossEntropy(_Loss, FillsMissingKeys):
     prior: Tensor | None
 
     def __init__(

@@ -12,6 +12,7 @@ from kit.steps import Step
 
 # These are the slowest on the harness, and the project's own tests run them there.
 SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
+GPU_TESTS = ["test_crf.py", "test_crf_arguments.py", "test_custom_ops.py", "test_module_state.py"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def scrutiny(machine: Machine) -> list[Step]:
     # PyTorch cannot use the harness, so a rehearsal takes those of the CPU's tests that need no C++ compiler.
     chosen = "not compile and not opdock_new" if machine.rehearsal else "cuda or on_a_gpu or side_stream"
     pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--rootdir={folder}", "-k", chosen]
-    pytest += [f"--confcutdir={folder}", *(str(folder / name) for name in ("test_crf.py", "test_custom_ops.py"))]
+    pytest += [f"--confcutdir={folder}", *(str(folder / name) for name in GPU_TESTS)]
     return [
         *(
             Step(f"compute-sanitizer {tool}", module("tools", machine.home, tool, *mode), 2)

@@ -1,0 +1,98 @@
+"""Checks of tensors' values. They are custom ops, so they also run in a compiled graph, and none waits for a GPU."""
+
+import math
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from opdock import _native
+from opdock.torch._gold_paths import explain_infinite_loss
+from opdock.torch._late_errors import when_on_cpu
+
+_library = torch.library.Library("opdock", "FRAGMENT")
+
+
+class ForbiddenPathWarning(RuntimeWarning):
+    """A CRF was given tags that its constraints or scores rule out, so their likelihood is -inf and teaches nothing."""
+
+
+def _define(signature: str, run: Any, fake: Any) -> Any:
+    name = _library.define(signature, tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"opdock::{name}", fake, lib=_library)
+    return getattr(torch.ops.opdock, name).default
+
+
+def _judge_mask(facts: Tensor, is_floating: bool) -> None:
+    stray, live = facts.tolist()
+    if stray != 0:
+        raise ValueError(
+            f"a mask must hold 1 for each step that counts and 0 for the others, but it holds {stray:g}; "
+            "for an additive attention mask, pass mask == 0"
+        )
+    if is_floating and not live:
+        message = "a mask is 0 everywhere, so no step counts; for an additive attention mask, pass mask == 0"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def _mask_as_bool(mask: Tensor) -> Tensor:
+    live = mask.bool()
+    if mask.numel():
+        strays = torch.where(mask == 1, 0, mask).float().flatten()
+        facts = torch.stack([strays.gather(0, strays.abs().argmax()[None])[0], live.any().float()])
+        is_floating = mask.is_floating_point()
+        when_on_cpu(facts, lambda arrived: _judge_mask(arrived, is_floating))
+    return live
+
+
+mask_as_bool = _define("_mask_as_bool(Tensor mask) -> Tensor", _mask_as_bool, lambda mask: mask.bool())
+"""Refuses any value but 0 and 1. The mask must not be bool already."""
+
+
+def _watch_gold_paths(
+    loss: Tensor, scores: Tensor, transition: Tensor, tags: Tensor, mask: Tensor | None, ignored: int, unknown: Any
+) -> Tensor:
+    def gold_scores() -> Tensor:
+        return scores.gather(2, tags.clamp(0, scores.shape[2] - 1).long()[..., None])[..., 0]
+
+    # A GPU's loss is judged later, when the caller may have reused these tensors.
+    kept = (
+        None
+        if loss.is_cpu
+        else (gold_scores(), transition.clone(), tags.clone(), None if mask is None else mask.clone())
+    )
+
+    def judge(arrived: Tensor) -> None:
+        if math.inf in arrived.reshape(-1).tolist():
+            cause = explain_infinite_loss(*(kept or (gold_scores(), transition, tags, mask)), ignored, unknown)
+            warnings.warn(cause, ForbiddenPathWarning, stacklevel=1)
+
+    when_on_cpu(loss, judge)
+    return loss.new_zeros(())
+
+
+watch_gold_paths = _define(
+    "_watch_gold_paths(Tensor loss, Tensor scores, Tensor transition, Tensor tags, Tensor? mask, int ignored, "
+    "int? unknown) -> Tensor",
+    _watch_gold_paths,
+    lambda loss, *_: loss.new_zeros(()),
+)
+"""Warns of a loss of +inf, with its cause. It returns a zero, which the caller uses so that no compiler drops it."""
+
+
+def _require_zeros(gradient: Tensor, message: str) -> Tensor:
+    def judge(arrived: Tensor) -> None:
+        if arrived.item():
+            raise _native.Error(message)
+
+    flows = gradient.any()
+    when_on_cpu(flows, judge)
+    return torch.where(flows, math.nan, 0).to(gradient.dtype)
+
+
+require_zeros = _define(
+    "_require_zeros(Tensor gradient, str message) -> Tensor", _require_zeros, lambda gradient, _: gradient.new_zeros(())
+)
+"""Raises unless all of a gradient is 0. It returns a zero, or on a GPU, whose error comes later, a NaN."""
