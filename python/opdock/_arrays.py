@@ -18,7 +18,7 @@ def plain_array(value: Any, name: str) -> Any:
         array = np.asarray(value)
     except ValueError as error:
         raise _native.Error(f"{name} is no array: {error}") from None
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
 def from_numbers(numbers: Any, name: str, dtypes: Sequence[str], keeps_own: bool = False) -> Any:
