@@ -44,8 +44,8 @@ configure:
 # The tests that use several threads, under ThreadSanitizer.
 races: configure
 	cmake --preset tsan
-	cmake --build --preset tsan --target core_test pipeline_test swap_test
-	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex 'plugins|train'
+	cmake --build --preset tsan --target core_test call_test registry_test pipeline_test c_api_test swap_test
+	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex train
 
 fuzz: .venv/ready
 	$(MAKE) build PRESET=asan

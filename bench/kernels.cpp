@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "plugins/invocation.h"
+#include "call/invocation.h"
 
 namespace {
 
@@ -51,10 +51,11 @@ void kernel_alone(benchmark::State& state) {
   const Tensor upstream = random_floats({});
   const Tensor slope = random_floats({1, 1});
   const Tensor loss = random_floats({});
-  ThreadPool threads(1);
+  const std::shared_ptr<Executor> threads = make_thread_pool(1);
+  prepare_for(op, kCpu);
   const BoundAttributes attributes(op.schema(), {{"delta", 1.5}, {"reduction", "mean"}});
   Invocation kernel(op, attributes, {&element.type(), &element.type(), &upstream.type()},
-                    {&slope.type(), nullptr, &loss.type()}, {kCpu, best_isa(), &threads});
+                    {&slope.type(), nullptr, &loss.type()}, {kCpu, best_isa(), threads.get()});
   const Tensor workspace({DType::boolean, {static_cast<int64_t>(kernel.workspace_bytes())}});
   kernel.set_workspace(workspace.data());
   kernel.set_input(0, element.data());

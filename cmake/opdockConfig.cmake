@@ -1,6 +1,8 @@
 # find_package(opdock) gives opdock_add_plugin(), opdock_add_plugin_test(), and these targets:
 #   opdock::plugin_api  the ABI and the SDK
-#   opdock::host        loads plugins and runs pipelines
+#   opdock::c           the host behind a C API, as a shared library
+#   opdock::runtime     finds plugins and calls their ops
+#   opdock::host        that, and pipelines
 #   opdock::formats     tensor files
 #   opdock::serve       the HTTP server
 #   opdock::testing     for a plugin's tests

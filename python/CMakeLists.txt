@@ -1,12 +1,15 @@
 # The extension module. pyproject.toml installs it, with the whole of opdock, into the package's folder.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/function.cpp native/host.cpp native/module.cpp native/raw_call.cpp native/values.cpp)
+  native/arrays.cpp native/function.cpp native/host.cpp native/module.cpp native/op.cpp native/raw_call.cpp
+  native/values.cpp)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
-target_link_libraries(_native PRIVATE opdock::formats opdock_internals)
+target_link_libraries(_native PRIVATE opdock::formats Boost::headers fmt::fmt)
+target_compile_definitions(_native PRIVATE OPDOCK_VERSION="${PROJECT_VERSION}")
 # A framework in the same process has a CUDA runtime of its own.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _native DESTINATION .)

@@ -6,11 +6,14 @@ add_library(test_support STATIC support/scratch.cpp)
 target_include_directories(test_support PUBLIC .)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${OPDOCK_HOME}/configs SYMBOLIC)
 target_compile_options(test_support PUBLIC -O0)
+if(OPDOCK_SANITIZERS)
+  target_compile_definitions(test_support PUBLIC OPDOCK_TEST_SANITIZED)
+endif()
 target_link_libraries(test_support PUBLIC opdock::formats opdock::testing opdock_internals GTest::gmock GTest::gtest_main)
 add_dependencies(test_support opdock-helper ${OPDOCK_PLUGINS} test_plugins)
 
 # The host's tests lie beside what they test. Each folder's are one program.
-foreach(part core plugins pipeline train)
+foreach(part core call registry pipeline train c_api)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/host/${part}/*_test.cpp)
   add_library(${part}_test_objects OBJECT ${sources})
   set_target_properties(${part}_test_objects PROPERTIES UNITY_BUILD ON)
@@ -22,6 +25,8 @@ foreach(part core plugins pipeline train)
 endforeach()
 
 target_link_libraries(train_test_objects PUBLIC opdock::train)
+target_link_libraries(c_api_test_objects PUBLIC opdock_c_api)
+target_link_libraries(c_api_test PRIVATE opdock_c_api)
 
 add_executable(abi_test abi/abi_test.cpp)
 target_link_libraries(abi_test PRIVATE test_support)
@@ -31,9 +36,6 @@ set_tests_properties(abi PROPERTIES LABELS abi)
 
 add_executable(swap_test swap_test.cpp)
 target_link_libraries(swap_test PRIVATE test_support)
-if(OPDOCK_SANITIZERS)
-  target_compile_definitions(swap_test PRIVATE OPDOCK_TEST_SANITIZED)
-endif()
 if(OPDOCK_HAS_CUDA)
   target_compile_definitions(swap_test PRIVATE OPDOCK_TEST_CUDA_MEMORY)
   opdock_link_cuda_runtime(swap_test)
@@ -53,18 +55,23 @@ if(OPDOCK_CUDA_HARNESS)
   set_target_properties(driver_test PROPERTIES UNITY_BUILD ON)
   add_test(NAME host.driver.cuda_harness COMMAND driver_test)
   opdock_harness_program(pipeline_harness_test pipeline_test_objects)
+  opdock_harness_program(c_api_harness_test "c_api_test_objects;opdock_c_api")
   # A program in the harness's bin/ finds the harness's plugins.
-  set_target_properties(driver_test pipeline_harness_test swap_harness_test PROPERTIES
+  set_target_properties(c_api_harness_test driver_test pipeline_harness_test swap_harness_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bin)
   add_test(NAME host.pipeline.cuda_harness COMMAND pipeline_harness_test --gtest_filter=Pipeline*)
-  set_tests_properties(host.driver.cuda_harness host.pipeline.cuda_harness host.swaps.cuda_harness PROPERTIES
-    LABELS "host;cuda_harness")
+  add_test(NAME host.c_api.cuda_harness COMMAND c_api_harness_test --gtest_filter=*Stream*)
+  set_tests_properties(host.c_api.cuda_harness host.driver.cuda_harness host.pipeline.cuda_harness
+    host.swaps.cuda_harness PROPERTIES LABELS "host;cuda_harness")
 endif()
 
-# Sanitizers have their own operator new.
+# Sanitizers have their own operator new, whose locks a fork may catch.
 if(NOT OPDOCK_SANITIZERS)
+  add_executable(fork_test fork_test.cpp)
+  target_link_libraries(fork_test PRIVATE test_support)
+  add_test(NAME host.fork COMMAND fork_test)
   add_executable(allocation_test allocation_test.cpp)
   target_link_libraries(allocation_test PRIVATE test_support)
   add_test(NAME host.allocation COMMAND allocation_test)
-  set_tests_properties(host.allocation PROPERTIES LABELS host)
+  set_tests_properties(host.allocation host.fork PROPERTIES LABELS host)
 endif()

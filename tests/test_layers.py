@@ -6,10 +6,13 @@ import re
 import pytest
 from conftest import PLUGINS, ROOT, opdock
 
-RUNNING = {"plugin_api", "core", "plugins", "pipeline"}
+RUNTIME = {"plugin_api", "core", "call", "load", "registry"}
+RUNNING = RUNTIME | {"pipeline"}
 MAY_INCLUDE = {
     "core": {"plugin_api"},
-    "plugins": {"plugin_api", "core"},
+    "call": {"plugin_api", "core"},
+    "load": {"plugin_api", "core", "call"},
+    "registry": RUNTIME,
     "pipeline": RUNNING,
     "formats": RUNNING,
     "testing": RUNNING,
@@ -18,17 +21,21 @@ MAY_INCLUDE = {
     "data": RUNNING | {"model"},
     "train": RUNNING | {"model", "data"},
     "serve": RUNNING | {"formats", "model"},
+    "c_api": RUNNING | {"formats", "model", "dlpack"},
     "helper": RUNNING | {"check"},
     "cli": RUNNING | {"formats", "check", "train", "serve"},
 }
 PUBLIC_HEADERS = {
-    "core": ["device", "error", "tensor"],
-    "plugins": ["event", "op", "schema"],
+    "core": ["device", "error", "executor", "tensor", "wording"],
+    "call": ["bound_call", "gradient_wiring", "op", "schema"],
+    "registry": ["event", "live_op", "registry"],
+    "c_api": ["opdock"],
     "pipeline": ["host", "pipeline"],
     "formats": ["formats"],
     "serve": ["serve"],
     "testing": ["testing"],
 }
+C_HEADERS = {"opdock/plugin.h", "dlpack/dlpack.h"}
 PART_OF_HEADER = {f"opdock/{name}.h": part for part, names in PUBLIC_HEADERS.items() for name in names}
 
 
@@ -62,7 +69,14 @@ def test_the_hosts_arrows_point_down(part):
     for file in [*(each for each in sources(ROOT / "host" / part) if not is_test(each)), *public]:
         assert {part_of(header) for header in includes(file)} <= MAY_INCLUDE[part] | {part}, file
     for file in public:
-        assert set(includes(file)) <= PART_OF_HEADER.keys(), file
+        assert set(includes(file)) <= PART_OF_HEADER.keys() | (C_HEADERS if part == "c_api" else set()), file
+
+
+def test_the_python_module_includes_only_installed_headers_and_its_own():
+    for file in sources(ROOT / "python" / "native"):
+        for header in includes(file):
+            assert header in PART_OF_HEADER or ("/" not in header and (file.parent / header).exists()), (file, header)
+    assert "opdock_internals" not in (ROOT / "python" / "CMakeLists.txt").read_text()
 
 
 @pytest.mark.parametrize("folder", ["plugin_api", *(f"plugins/{name}" for name in PLUGINS)])

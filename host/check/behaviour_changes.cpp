@@ -5,7 +5,7 @@
 
 #include "check/checks.h"
 #include "core/fail.h"
-#include "plugins/examples.h"
+#include "load/examples.h"
 #include "testing/comparisons.h"
 
 namespace opdock::check {

@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 #include "core/wording.h"
-#include "plugins/elf.h"
-#include "plugins/plugin.h"
+#include "load/elf.h"
+#include "load/plugin_file.h"
 
 namespace opdock::check {
 namespace {
@@ -82,8 +82,8 @@ std::string_view name_of(Status status) {
 
 std::vector<Finding> check_plugin(const std::filesystem::path& file, const std::filesystem::path& earlier,
                                   const Helper& helper) {
-  if (!earlier.empty()) within(earlier.string(), [&] { read_elf(File::open(earlier).read_all(kLargestPlugin)); });
-  return within(file.string(), [&] {
+  if (!earlier.empty()) within_file(earlier, [&] { read_elf(File::open(earlier).read_all(kLargestPlugin)); });
+  return within_file(file, [&] {
     const PrivateCopy copy(File::open(file), kLargestPlugin, file);
     std::vector<Finding> findings = check_file(read_elf(copy.bytes()));
     std::vector<Finding> from_helper;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/trial.h"
+#include "load/trial.h"
 
 namespace opdock::check {
 

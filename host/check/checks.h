@@ -5,6 +5,7 @@
 
 #include "check/check.h"
 #include "check/samples.h"
+#include "registry/compatibility.h"
 
 namespace opdock::check {
 
@@ -20,12 +21,7 @@ Verdict check_agreement(const Op& op);
 Verdict check_repeatability(const Op& op);
 Verdict check_concurrency(const Op& op);
 
-/// What a pipeline that ran on one version could notice on the next.
-struct SchemaChanges {
-  std::vector<std::string> breaking;
-  std::vector<std::string> additions;
-};
-
+/// With the outputs' types compared on random samples too.
 SchemaChanges schema_changes(const std::vector<Op>& earlier, const std::vector<Op>& later);
 Verdict check_schema_changes(const PluginSchema& earlier, const PluginSchema& later, const SchemaChanges& changes);
 Verdict check_version(const PluginSchema& earlier, const PluginSchema& later, const SchemaChanges& changes);

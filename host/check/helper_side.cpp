@@ -4,7 +4,7 @@
 #include "check/checks.h"
 #include "core/fail.h"
 #include "core/wording.h"
-#include "plugins/plugin.h"
+#include "load/plugin_file.h"
 
 namespace opdock::check {
 namespace {
@@ -93,7 +93,7 @@ void run_checks(File copy, int first, const std::filesystem::path& earlier) {
   std::shared_ptr<Plugin> plugin;
   const auto load = [&] {
     report(kDoing, "loading");
-    plugin = std::make_shared<Plugin>(std::move(copy), "plugin");
+    plugin = map_plugin(std::move(copy), "plugin");
     return Verdict{Status::passed, title_of(plugin->schema())};
   };
   runner.run("loading and consistent tables", load);

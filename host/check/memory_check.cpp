@@ -1,12 +1,12 @@
 // A kernel must stay within its tensors, write all of its outputs, and depend on nothing that it did not write.
 #include <opdock/testing.h>
 
+#include "call/direct_call.h"
 #include "check/checks.h"
 #include "check/guarded_memory.h"
 #include "core/backend.h"
 #include "core/fail.h"
-#include "plugins/direct_call.h"
-#include "plugins/examples.h"
+#include "load/examples.h"
 #include "testing/comparisons.h"
 
 namespace opdock::check {
@@ -29,10 +29,10 @@ bool holds_junk(const Tensor& tensor, int64_t at, unsigned char junk) {
 
 class MemoryCheck {
  public:
-  MemoryCheck(const Op& op, const Sample& sample, const KernelSchema& kernel, ThreadPool& threads)
+  MemoryCheck(const Op& op, const Sample& sample, const KernelSchema& kernel, const std::shared_ptr<Executor>& threads)
       : op_(op),
         sample_(sample),
-        target_{kCpu, kernel.isa, &threads},
+        target_{.isa = kernel.isa, .executor = threads},
         inputs_(inputs_as(op.schema(), sample.inputs, kernel.dtype)),
         kernel_(text_of(kernel)) {}
 
@@ -80,7 +80,7 @@ class MemoryCheck {
 
   const Op& op_;
   const Sample& sample_;
-  Target target_;
+  CallOptions target_;
   Tensors inputs_;
   std::string kernel_;
 };
@@ -88,7 +88,7 @@ class MemoryCheck {
 }  // namespace
 
 Verdict check_memory(const Op& op) {
-  ThreadPool threads(2);
+  const std::shared_ptr<Executor> threads = make_thread_pool(2);
   return on_each_sample(samples_of(op, kLargestSample), "write every element of each output, and nothing else",
                         [&](const Sample& sample) {
                           for (const KernelSchema& kernel : op.schema().kernels) {

@@ -5,7 +5,7 @@
 
 #include "check/checks.h"
 #include "core/fail.h"
-#include "plugins/examples.h"
+#include "load/examples.h"
 #include "testing/comparisons.h"
 
 namespace opdock::check {
@@ -86,7 +86,7 @@ Verdict check_shapes(const Op& op) {
                         "accept unknown dimensions, and give each output's as an axis of an input",
                         [&](const Sample& sample) {
                           const Tensors inputs = exact_inputs(op, sample);
-                          const PortTypes known = testing::input_types(op.schema(), inputs);
+                          const PortTypes known = input_types(op.schema(), inputs);
                           const BoundAttributes attributes(op.schema(), sample.attributes);
                           int dims = 0;
                           for (const auto& [name, tensor] : inputs) dims += static_cast<int>(tensor.shape().size());

@@ -5,10 +5,11 @@
 
 #include <random>
 
+#include "call/plugin.h"
 #include "core/fail.h"
 #include "core/wording.h"
-#include "plugins/examples.h"
-#include "plugins/plugin.h"
+#include "load/examples.h"
+#include "load/tables.h"
 #include "testing/comparisons.h"
 
 namespace opdock::check {

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "core/json.h"
 #include "core/wording.h"
-#include "pipeline/home.h"
+#include "registry/home.h"
 
 namespace opdock::cli {
 

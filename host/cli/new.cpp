@@ -2,7 +2,7 @@
 #include "core/fail.h"
 #include "core/wording.h"
 #include "formats/whole_file.h"
-#include "pipeline/home.h"
+#include "registry/home.h"
 
 namespace opdock::cli {
 namespace {

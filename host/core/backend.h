@@ -33,7 +33,7 @@ class Queue {
 /// Another process holds the GPU, in exclusive mode.
 class DeviceBusy : public Error {
  public:
-  using Error::Error;
+  explicit DeviceBusy(const std::string& message) : Error(ErrorKind::device_failure, message) {}
 };
 
 /// What was current on a thread before a device was selected.
@@ -45,8 +45,6 @@ struct Selection {
 
 class Backend {
  public:
-  virtual ~Backend() = default;
-
   virtual std::string why_unavailable(int index) const = 0;
   /// Makes a device this thread's current one, or throws.
   virtual Selection select(int index) const = 0;
@@ -59,6 +57,10 @@ class Backend {
   virtual std::unique_ptr<Queue> make_queue() const = 0;
   /// On someone else's stream.
   virtual std::unique_ptr<Queue> borrow_queue(void* stream) const = 0;
+
+ protected:
+  // Trivial, so that a thread which is still in a call while the process exits finds its backend whole.
+  ~Backend() = default;
 };
 
 const Backend& cpu_backend();

@@ -43,7 +43,7 @@ class CpuBackend final : public Backend {
   std::shared_ptr<void> allocate(size_t bytes) const override {
     void* memory = nullptr;
     if (posix_memalign(&memory, bytes >= kLargeTensor ? kLargePage : kAlignment, std::max<size_t>(bytes, 1)) != 0) {
-      fail("out of memory: cannot allocate {}", text_of_bytes(bytes));
+      fail(ErrorKind::out_of_memory, "out of memory: cannot allocate {}", text_of_bytes(bytes));
     }
     if (bytes >= kLargeTensor) madvise(memory, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
     return {memory, std::free};
@@ -57,7 +57,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 const Backend& cpu_backend() {
-  static const CpuBackend backend;
+  static constexpr CpuBackend backend;
   return backend;
 }
 

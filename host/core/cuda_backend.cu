@@ -14,7 +14,9 @@ namespace {
 using sdk::detail::explain;
 
 void check(cudaError_t status, std::string_view doing) {
-  if (status != cudaSuccess) throw Error("CUDA failed while " + std::string(doing) + ": " + explain(status));
+  if (status == cudaSuccess) return;
+  throw Error(status == cudaErrorMemoryAllocation ? ErrorKind::out_of_memory : ErrorKind::device_failure,
+              "CUDA failed while " + std::string(doing) + ": " + explain(status));
 }
 
 template <class... Parameters>
@@ -28,7 +30,7 @@ struct DriverFunction {
 #else
     check(cudaGetDriverEntryPoint(name, found, cudaEnableDefault), "opening the driver");
 #endif
-    if (!call) throw Error(std::string("the NVIDIA driver has no ") + name);
+    if (!call) throw Error(ErrorKind::device_failure, std::string("the NVIDIA driver has no ") + name);
   }
 };
 
@@ -153,7 +155,7 @@ class CudaBackend final : public Backend {
       const std::string message =
           "the device " + Device{DeviceKind::cuda, index}.name() + " cannot be used: " + explain(status);
       if (status == cudaErrorDevicesUnavailable) throw DeviceBusy(message);
-      throw Error(message);
+      throw Error(ErrorKind::device_failure, message);
     }
     // To every CUDA runtime in the process, a thread with no context is on GPU 0 already.
     outer.changed = index != 0 || outer.index != 0;

@@ -37,7 +37,7 @@ std::string why_unavailable(Device device) {
 const Backend& backend_of(Device device) {
   if (device.is_cpu()) return cpu_backend();
   const std::string reason = why_unavailable(device);
-  if (!reason.empty()) fail("the device {} cannot be used: {}", device.name(), reason);
+  if (!reason.empty()) fail(ErrorKind::device_failure, "the device {} cannot be used: {}", device.name(), reason);
   return *cuda_backend();
 }
 

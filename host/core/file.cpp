@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kPieceBytes = 65536;
 
 void require_within(size_t limit, uint64_t bytes) {
-  if (bytes > limit) fail("it is larger than the limit of {}", text_of_bytes(limit));
+  if (bytes > limit) fail(ErrorKind::limit, "it is larger than the limit of {}", text_of_bytes(limit));
 }
 
 }  // namespace
@@ -24,14 +24,14 @@ File::~File() {
 
 File File::open(const std::filesystem::path& path, int flags) {
   File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
-  if (file.descriptor() < 0) fail("cannot open it: {}", system_message());
-  if (S_ISDIR(file.status().st_mode)) fail("it is a folder, not a file");
+  if (file.descriptor() < 0) fail_in_system("cannot open it");
+  if (S_ISDIR(file.status().st_mode)) fail(ErrorKind::bad_file, "it is a folder, not a file");
   return file;
 }
 
 struct stat File::status() const {
   struct stat status {};
-  if (fstat(descriptor_, &status) != 0) fail("cannot examine it: {}", system_message());
+  if (fstat(descriptor_, &status) != 0) fail_in_system("cannot examine it");
   return status;
 }
 
@@ -45,7 +45,7 @@ void File::read_at(uint64_t offset, void* to, size_t bytes) const {
   for (size_t done = 0; done < bytes;) {
     const auto from = static_cast<off_t>(offset + done);
     const ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor_, static_cast<char*>(to) + done, bytes - done, from));
-    if (got < 0) fail("cannot read it: {}", system_message());
+    if (got < 0) fail_in_system("cannot read it");
     if (got == 0) fail("it is cut short: it ends before byte {}", offset + bytes);
     done += got;
   }
@@ -56,7 +56,7 @@ void File::for_each_piece(size_t limit, const std::function<void(std::string_vie
   std::array<char, kPieceBytes> piece;
   size_t total = 0;
   while (const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, piece.data(), piece.size()))) {
-    if (got < 0) fail("cannot read it: {}", system_message());
+    if (got < 0) fail_in_system("cannot read it");
     require_within(limit, total += got);
     visit({piece.data(), static_cast<size_t>(got)});
   }
@@ -74,7 +74,7 @@ std::string File::read_all(size_t limit) const {
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t put = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
-    if (put < 0) fail("cannot write it: {}", system_message());
+    if (put < 0) fail_in_system("cannot write it");
     bytes.remove_prefix(put);
   }
 }

@@ -8,28 +8,27 @@
 
 #include <array>
 #include <csignal>
-#include <thread>
 
 #include "core/fail.h"
+#include "core/fork.h"
 
 namespace opdock {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 constexpr size_t kKeptOutput = 2048;
 constexpr size_t kKeptReport = 1 << 22;
 
 // Above the numbers that the child's descriptors are moved to, so that no move overwrites another's source.
 File lifted(const File& file) {
   File copy(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, kInputDescriptor + 1));
-  if (copy.descriptor() < 0) fail("cannot pass a file to a process: {}", system_message());
+  if (copy.descriptor() < 0) fail_in_system("cannot pass a file to a process");
   return copy;
 }
 
 struct Pipe {
   Pipe() {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", system_message());
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_in_system("cannot make a pipe");
     reader = File(ends[0]);
     writer = lifted(File(ends[1]));
   }
@@ -63,15 +62,15 @@ pid_t spawn(const std::filesystem::path& program, const std::vector<std::string>
   const int status = posix_spawn(&child, program.c_str(), &actions, &attributes, words.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (status != 0) fail("cannot start {}: {}", program.string(), system_message(status));
+  if (status != 0) fail_in_system("cannot start " + program.string(), status);
   return child;
 }
 
-void read_available(pollfd& source, std::string& text, size_t kept) {
-  if (source.revents == 0) return;
-  std::array<char, 4096> piece;
-  const ssize_t got = read(source.fd, piece.data(), piece.size());
-  if (got == 0) source.fd = -1;
+// Closes the pipe at its end.
+void read_available(File& pipe, std::string& text, size_t kept) {
+  std::array<char, 65536> piece;
+  const ssize_t got = read(pipe.descriptor(), piece.data(), piece.size());
+  if (got == 0) pipe = File();
   if (got > 0) text.append(piece.data(), got);
   if (text.size() > kept) text.erase(0, text.size() - kept);
 }
@@ -84,42 +83,60 @@ bool has_ended(pid_t child) {
 
 }  // namespace
 
-Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
-                   const TimeLimit& time_limit) {
+Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
+                 TimeLimit time_limit)
+    : time_limit_(std::move(time_limit)), fork_depth_(fork_depth()) {
   Pipe output;
   Pipe report;
-  const pid_t child = spawn(program, arguments, output.writer, report.writer, lifted(input));
-  output.writer = File();
-  report.writer = File();
+  ending_.time_limit = time_limit_(ending_);
+  deadline_ = Clock::now() + ending_.time_limit;
+  child_ = spawn(program, arguments, output.writer, report.writer, lifted(input));
+  output_ = std::move(output.reader);
+  report_ = std::move(report.reader);
+}
 
-  Ending ending;
-  const auto next_deadline = [&] { return Clock::now() + (ending.time_limit = time_limit(ending)); };
-  Clock::time_point deadline = next_deadline();
-  std::array<pollfd, 2> sources = {{{output.reader.descriptor(), POLLIN, 0}, {report.reader.descriptor(), POLLIN, 0}}};
-  for (;;) {
-    const bool ended = has_ended(child);
-    const bool listening = sources[0].fd >= 0 || sources[1].fd >= 0;
-    const timespec pause{0, ended ? 0 : listening ? 20'000'000 : 200'000};
-    const int ready = ppoll(sources.data(), sources.size(), &pause, nullptr);
-    if (ready > 0) {
-      read_available(sources[0], ending.output, kKeptOutput);
-      const size_t reported = ending.report.size();
-      read_available(sources[1], ending.report, kKeptReport);
-      if (ending.report.size() > reported) deadline = next_deadline();
-    }
-    if (ended && ready == 0) break;
-    if (Clock::now() > deadline) {
-      ending.timed_out = !ended;
-      break;
+Process::~Process() {
+  if (child_ != 0 && !is_inherited()) reap();
+}
+
+bool Process::is_inherited() const { return fork_depth_ != fork_depth(); }
+
+// Returns whether there may be more to read at once.
+bool Process::listen(std::chrono::nanoseconds pause) {
+  std::array<pollfd, 2> sources = {{{output_.descriptor(), POLLIN, 0}, {report_.descriptor(), POLLIN, 0}}};
+  const timespec time{0, pause.count()};
+  if (ppoll(sources.data(), sources.size(), &time, nullptr) == 0) return false;
+  if (sources[0].revents != 0) read_available(output_, ending_.output, kKeptOutput);
+  const size_t reported = ending_.report.size();
+  if (sources[1].revents != 0) read_available(report_, ending_.report, kKeptReport);
+  if (ending_.report.size() > reported) deadline_ = Clock::now() + (ending_.time_limit = time_limit_(ending_));
+  return true;
+}
+
+bool Process::ends_within(std::chrono::milliseconds patience) {
+  using namespace std::chrono_literals;
+  const Clock::time_point end = Clock::now() + patience;
+  while (child_ != 0) {
+    const bool ended = has_ended(child_);
+    const bool has_pipes = output_.descriptor() >= 0 || report_.descriptor() >= 0;
+    const bool heard = listen(ended || patience == 0ms ? 0us : has_pipes ? 20'000us : 200us);
+    if ((ended && !heard) || Clock::now() > deadline_) {
+      ending_.timed_out = !ended;
+      reap();
+    } else if (!ended && Clock::now() >= end) {
+      return false;
     }
   }
+  return true;
+}
 
-  kill(-child, SIGKILL);
+void Process::reap() {
+  kill(-child_, SIGKILL);
   int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  if (WIFSIGNALED(status)) ending.signal = WTERMSIG(status);
-  if (WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
-  return ending;
+  TEMP_FAILURE_RETRY(waitpid(child_, &status, 0));
+  child_ = 0;
+  if (WIFSIGNALED(status)) ending_.signal = WTERMSIG(status);
+  if (WIFEXITED(status)) ending_.exit_status = WEXITSTATUS(status);
 }
 
 }  // namespace opdock

@@ -1,5 +1,7 @@
-// Runs a program that may crash or hang, and collects what it said.
+// A program that may crash or hang, and what it said.
 #pragma once
+
+#include <sys/types.h>
 
 #include <chrono>
 #include <filesystem>
@@ -27,8 +29,35 @@ struct Ending {
 /// How long the program may be silent, after what it has reported so far.
 using TimeLimit = std::function<std::chrono::milliseconds(const Ending& so_far)>;
 
-/// Spawns it, without a fork. When it has reported nothing for the time limit, it and its children are killed.
-Ending run_process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
-                   const TimeLimit& time_limit);
+/// It and its children are killed when it has reported nothing for the time limit, or when this is destroyed.
+class Process {
+ public:
+  /// Spawns it, without a fork.
+  Process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
+          TimeLimit time_limit);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  /// Collects what it says for up to that long, and returns whether it has ended.
+  bool ends_within(std::chrono::milliseconds patience);
+  const Ending& ending() const { return ending_; }
+  /// In a forked child, which must leave it to the parent.
+  bool is_inherited() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool listen(std::chrono::nanoseconds pause);
+  void reap();
+
+  TimeLimit time_limit_;
+  File output_;
+  File report_;
+  pid_t child_ = 0;  // Zero once it is reaped.
+  uint32_t fork_depth_;
+  Clock::time_point deadline_;
+  Ending ending_;
+};
 
 }  // namespace opdock

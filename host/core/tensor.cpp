@@ -48,13 +48,14 @@ DType dtype_named(std::string_view name) {
 }
 
 int64_t TensorType::size() const {
-  if (shape.size() > kMostAxes) fail("the shape has {} axes, and the limit is {}", shape.size(), kMostAxes);
+  if (shape.size() > kMostAxes)
+    fail(ErrorKind::limit, "the shape has {} axes, and the limit is {}", shape.size(), kMostAxes);
   int64_t count = 1;
   int64_t spanned = 1;  // A zero does not excuse the other dimensions, which kernels multiply too.
   for (const int64_t extent : shape) {
     if (extent < 0) fail("the shape [{}] has a negative dimension", fmt::join(shape, ", "));
     if (__builtin_mul_overflow(spanned, std::max<int64_t>(extent, 1), &spanned) || spanned > kMostElements) {
-      fail("the shape {} is larger than the limit of 2^48 elements", text_of(shape));
+      fail(ErrorKind::limit, "the shape {} is larger than the limit of 2^48 elements", text_of(shape));
     }
     count *= extent;
   }

@@ -1,7 +1,6 @@
 #include "core/thread_pool.h"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <array>
 #include <future>
@@ -20,7 +19,7 @@ class alignas(64) Loop {
  public:
   bool claim() { return !claimed_.exchange(true, std::memory_order_acquire); }
 
-  void open(int64_t count, opdock_task task, void* context, int workers) {
+  void open(int64_t count, Executor::Task task, void* context, int workers) {
     count_ = count;
     task_ = task;
     context_ = context;
@@ -67,7 +66,7 @@ class alignas(64) Loop {
   std::atomic<int> next_worker_ = 0;
   std::atomic<int64_t> next_index_ = 0;
   int64_t count_ = 0;
-  opdock_task task_ = nullptr;
+  Executor::Task task_ = nullptr;
   void* context_ = nullptr;
   int workers_ = 0;
 };
@@ -125,10 +124,8 @@ class ThreadPool::Workers {
  public:
   explicit Workers(WaitingThreads helpers) : threads_(static_cast<int>(helpers.size()), {{}, &helpers}) {}
 
-  bool belong_to_this_process() const { return process_ == getpid(); }
-
   /// False if so many loops are running that the caller should work alone.
-  bool run(int64_t count, opdock_task task, void* context, int workers) {
+  bool run(int64_t count, Executor::Task task, void* context, int workers) {
     for (Loop& loop : loops_) {
       if (!loop.claim()) continue;
       loop.open(count, task, context, std::min(workers, threads_.NumThreads() + 1));
@@ -141,7 +138,6 @@ class ThreadPool::Workers {
 
  private:
   std::array<Loop, 32> loops_;
-  pid_t process_ = getpid();
   Eigen::ThreadPoolTempl<WaitingEnvironment> threads_;
 };
 
@@ -155,21 +151,17 @@ ThreadPool::ThreadPool(int size) : size_(size == 0 ? available_cores() : size) {
   if (size_ < 1 || size_ > kMostThreads) fail("the thread count is {}; it must be from 1 to {}", size, kMostThreads);
 }
 
-ThreadPool::~ThreadPool() {
-  // A forked child has none of its parent's threads to join, so it leaves their pool alone.
-  if (const Workers* workers = workers_.load(); workers && workers->belong_to_this_process()) delete workers;
-}
+ThreadPool::~ThreadPool() = default;
+
+std::shared_ptr<Executor> make_thread_pool(int threads) { return std::make_shared<ThreadPool>(threads); }
 
 ThreadPool::Workers* ThreadPool::workers() try {
-  Workers* current = workers_.load();
-  if (current && current->belong_to_this_process()) return current;
-  auto fresh = std::make_unique<Workers>(start_threads(size_ - 1));
-  return workers_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
+  return workers_.get([this] { return std::make_unique<Workers>(start_threads(size_ - 1)); }).get();
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
 
-void ThreadPool::parallel_for(int64_t count, opdock_task task, void* context) {
+void ThreadPool::parallel_for(int64_t count, Task task, void* context) noexcept {
   const int useful = static_cast<int>(std::min<int64_t>(size_, count));
   Workers* const helpers = useful > 1 ? workers() : nullptr;
   if (helpers && helpers->run(count, task, context, useful)) return;

@@ -1,33 +1,27 @@
 // The threads that kernels borrow.
 #pragma once
 
-#include <opdock/plugin.h>
+#include <opdock/executor.h>
 
-#include <atomic>
-#include <cstdint>
+#include "core/fork.h"
 
 namespace opdock {
 
 inline constexpr int kMostThreads = 1024;
 
-/// The cores that this process may use.
-int available_cores();
-
 /// Starts its threads at the first call that can use them, and again in a forked child. If the system refuses some,
 /// it makes do with fewer.
-class ThreadPool {
+class ThreadPool final : public Executor {
  public:
   /// `size` counts the calling thread. 0 means available_cores().
   explicit ThreadPool(int size);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
+  ~ThreadPool() override;
 
-  int size() const { return size_; }
-
-  /// As the ABI's parallel_for. Any threads may call it at once. The caller works too, and never waits for a thread
-  /// that has not started on its tasks.
-  void parallel_for(int64_t count, opdock_task task, void* context);
+  int size() const override { return size_; }
+  /// The caller works too, and never waits for a thread that has not started on its tasks.
+  void parallel_for(int64_t count, Task task, void* context) noexcept override;
 
  private:
   class Workers;
@@ -35,7 +29,7 @@ class ThreadPool {
   Workers* workers();
 
   int size_;
-  std::atomic<Workers*> workers_ = nullptr;
+  PerProcess<std::unique_ptr<Workers>> workers_;
 };
 
 }  // namespace opdock

@@ -20,7 +20,7 @@ bool runs_each_index_once(ThreadPool& pool, int64_t count) {
     std::array<std::atomic<bool>, kThreads> busy{};
     std::atomic<bool> clashed = false;
   } tally{std::vector<int>(count)};
-  const opdock_task task = [](void* context, int64_t index, uint32_t worker) {
+  const Executor::Task task = [](void* context, int64_t index, uint32_t worker) {
     Tally& shared = *static_cast<Tally*>(context);
     if (shared.busy.at(worker).exchange(true)) shared.clashed = true;
     ++shared.runs[index];
@@ -44,7 +44,7 @@ TEST(ThreadPool, ServesManyCallersAtOnce) {
 TEST(ThreadPool, ReallyRunsTasksSideBySide) {
   ThreadPool pool(2);
   std::atomic<int> arrived = 0;
-  const opdock_task meet = [](void* context, int64_t /*index*/, uint32_t /*worker*/) {
+  const Executor::Task meet = [](void* context, int64_t /*index*/, uint32_t /*worker*/) {
     auto& count = *static_cast<std::atomic<int>*>(context);
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
     for (++count; count < 2 && std::chrono::steady_clock::now() < deadline;) std::this_thread::yield();

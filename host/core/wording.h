@@ -1,5 +1,7 @@
-// Pieces of messages.
+// Pieces of messages, beyond the public ones.
 #pragma once
+
+#include <opdock/wording.h>
 
 #include <functional>
 #include <string>
@@ -7,15 +9,6 @@
 #include <vector>
 
 namespace opdock {
-
-/// Such as "a, b or c".
-std::string listed(const std::vector<std::string>& items, std::string_view last_word = "and");
-
-/// Such as `; did you mean "delta"?`, or else `; the choices are a and b`.
-std::string suggestion(std::string_view given, const std::vector<std::string>& known);
-
-/// In double quotes, cut to a readable length, and with control characters escaped.
-std::string in_quotes(std::string_view text);
 
 /// With each control character replaced by a space, so that it cannot forge a log line or steer a terminal.
 std::string on_one_line(std::string text);

@@ -31,7 +31,8 @@ Entry parse_entry(std::string_view text) {
     if (std::from_chars(key.begin(), key.end(), feature).ptr != key.end()) feature = -1;
     if (colon == std::string_view::npos || (feature < 0 && lower_case(key) != "qid"))
       fail("{} is neither NUMBER:VALUE nor qid:QUERY", in_quotes(parts[at]));
-    if (feature > kLargestFeature) fail("it has feature {}, and the limit is {}", feature, kLargestFeature);
+    if (feature > kLargestFeature)
+      fail(ErrorKind::limit, "it has feature {}, and the limit is {}", feature, kLargestFeature);
     if (feature < 0 ? std::exchange(entry.query, value).has_value() : !entry.features.emplace(feature, value).second)
       fail("it has {} twice", in_quotes(key));
   }

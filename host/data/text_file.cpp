@@ -81,7 +81,8 @@ void TextFile::for_each_line(const std::function<bool(const Line&)>& visit) cons
   for (int64_t number = 1; !rest.empty(); ++number) {
     const size_t size =
         std::ranges::find_if(rest, [](char each) { return each == '\n' || each == '\r'; }) - rest.begin();
-    if (size > kLongestLine) fail("line {}: it is longer than the limit of {}", number, text_of_bytes(kLongestLine));
+    if (size > kLongestLine)
+      fail(ErrorKind::limit, "line {}: it is longer than the limit of {}", number, text_of_bytes(kLongestLine));
     const Line line{number, rest.substr(0, size), rest.substr(size, rest.substr(size).starts_with("\r\n") ? 2 : 1)};
     if (!visit(line)) return;
     rest.remove_prefix(size + line.end.size());

@@ -53,7 +53,8 @@ Header read_npy_header(const File& file) {
   uint32_t length = 0;
   const size_t length_bytes = version == 1 ? 2 : 4;
   file.read_at(start.size(), &length, length_bytes);
-  if (length > kLargestNpyHeader) fail("its header has {} bytes, and the limit is {}", length, kLargestNpyHeader);
+  if (length > kLargestNpyHeader)
+    fail(ErrorKind::limit, "its header has {} bytes, and the limit is {}", length, kLargestNpyHeader);
   std::string text(length, ' ');
   file.read_at(start.size() + length_bytes, text.data(), length);
 
@@ -91,7 +92,7 @@ Tensor from_fortran_order(const Tensor& stored) {
 }  // namespace
 
 Tensor read_npy(const std::filesystem::path& path) {
-  return within(path.string(), [&] {
+  return within_file(path, [&] {
     const File file = File::open(path);
     const Header header = read_npy_header(file);
     const uint64_t present = file.size() - header.data_start;

@@ -31,7 +31,8 @@ std::string read_header(const File& file) {
   uint64_t length = 0;
   file.read_at(0, &length, sizeof length);
   if (start.back() != '{' || length >> 40 != 0) fail("it is no safetensors file, and its name does not end in .json");
-  if (length > kLargestHeader) fail("its header has {} bytes, and the limit is {}", length, kLargestHeader);
+  if (length > kLargestHeader)
+    fail(ErrorKind::limit, "its header has {} bytes, and the limit is {}", length, kLargestHeader);
   if (length > file.size() - sizeof length) fail("it is cut short: its header alone should have {} bytes", length);
   std::string header(length, ' ');
   file.read_at(sizeof length, header.data(), length);
@@ -102,7 +103,7 @@ Safetensors read_content(const File& file, const std::function<bool(const std::s
 }  // namespace
 
 Safetensors read_safetensors(const std::filesystem::path& file, const std::function<bool(const std::string&)>& wanted) {
-  return within(file.string(), [&] { return read_content(File::open(file), wanted); });
+  return within_file(file, [&] { return read_content(File::open(file), wanted); });
 }
 
 Safetensors read_safetensors(const std::filesystem::path& file) {
@@ -128,7 +129,8 @@ void write_safetensors(const std::filesystem::path& file, const Safetensors& con
   text.append(-text.size() % sizeof(uint64_t), ' ');
   const uint64_t length = text.size();
   if (length > kLargestHeader)
-    fail("{}: its header would have {} bytes, and the limit is {}", file.string(), length, kLargestHeader);
+    fail(ErrorKind::limit, "{}: its header would have {} bytes, and the limit is {}", file.string(), length,
+         kLargestHeader);
 
   write_whole_file(file, [&](const File& to) {
     to.write({reinterpret_cast<const char*>(&length), sizeof length});

@@ -27,7 +27,7 @@ Tensors read_json(const std::filesystem::path& file, const std::vector<PipelineI
 }  // namespace
 
 Tensors read_tensors(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
-  if (has_extension(file, ".json")) return within(file.string(), [&] { return read_json(file, declared); });
+  if (has_extension(file, ".json")) return within_file(file, [&] { return read_json(file, declared); });
   return read_safetensors(file, [&](const std::string& name) { return index_of(declared, name) >= 0; }).tensors;
 }
 

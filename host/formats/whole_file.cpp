@@ -13,7 +13,7 @@ namespace {
 
 File open_for_writing(const fs::path& path, int flags) {
   File file(open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
-  if (file.descriptor() < 0) fail("cannot write it: {}", system_message());
+  if (file.descriptor() < 0) fail_in_system("cannot write it");
   return file;
 }
 
@@ -24,7 +24,7 @@ void replace(const fs::path& target, const fs::file_status& earlier, const std::
     if (fs::exists(earlier)) fchmod(file.descriptor(), static_cast<mode_t>(earlier.permissions()));
     write(file);
     if (fsync(file.descriptor()) != 0 || rename(temporary.c_str(), target.c_str()) != 0)
-      fail("cannot write it: {}", system_message());
+      fail_in_system("cannot write it");
   } catch (...) {
     unlink(temporary.c_str());
     throw;
@@ -40,9 +40,9 @@ void require_writable(const fs::path& path, const std::vector<fs::path>& sources
     if (fs::equivalent(path, source, missing))
       fail("{}: it is an input too, and would be lost; name another output", path.string());
   }
-  if (fs::is_directory(path, missing)) fail("{}: cannot write it: {}", path.string(), system_message(EISDIR));
+  if (fs::is_directory(path, missing)) fail_in_system(path.string() + ": cannot write it", EISDIR);
   const fs::path place = fs::exists(path, missing) ? path : path.parent_path() / ".";
-  if (access(place.c_str(), W_OK) != 0) fail("{}: cannot write it: {}", path.string(), system_message());
+  if (access(place.c_str(), W_OK) != 0) fail_in_system(path.string() + ": cannot write it");
 }
 
 void write_whole_file(const fs::path& path, const std::function<void(const File&)>& write) {
@@ -55,7 +55,7 @@ void write_whole_file(const fs::path& path, const std::function<void(const File&
       return write(open_for_writing(path, O_TRUNC));
     std::error_code failure;
     const fs::path target = fs::is_symlink(path, failure) ? fs::canonical(path, failure) : path;
-    if (failure) fail("cannot write it: {}", failure.message());
+    if (failure) fail_in_system("cannot write it", failure.value());
     replace(target, earlier, write);
   });
 }

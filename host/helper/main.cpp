@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "check/check.h"
-#include "plugins/trial.h"
+#include "load/trial.h"
 
 int main(int count, char** words) {
   using namespace opdock;

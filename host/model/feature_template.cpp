@@ -61,7 +61,8 @@ void Term::append_changed(std::string_view cell, std::string& to) const {
 }
 
 std::vector<Term> parse_template(std::string_view text) {
-  if (text.size() > kLongestTemplate) fail("it is longer than the limit of {} bytes", kLongestTemplate);
+  if (text.size() > kLongestTemplate)
+    fail(ErrorKind::limit, "it is longer than the limit of {} bytes", kLongestTemplate);
   std::vector<Term> terms;
   for (size_t begin = 0, end = 0; begin <= text.size(); begin = end + 1) {
     end = std::min(text.find('|', begin), text.size());

@@ -120,7 +120,7 @@ Gold Label::read(const Table& table, Counts& counts) const {
 Tensor Label::legal_moves() const {
   const std::vector<SpanTag> tags = parse_span_tags(classes_);
   const int64_t count = std::ssize(tags);
-  if (count > kMostSpanTags) fail("there are {} tags, and the limit is {}", count, kMostSpanTags);
+  if (count > kMostSpanTags) fail(ErrorKind::limit, "there are {} tags, and the limit is {}", count, kMostSpanTags);
   Tensor moves = Tensor::filled({DType::float64, {count + 2, count}}, 0);
   const std::span<double> scores = moves.elements<double>();
   for (int64_t to = 0; to < count; ++to) {

@@ -27,9 +27,9 @@ const std::string& pipeline_text_in(const Metadata& metadata) {
 
 Model::Model(Recipe given)
     : recipe(std::move(given)),
-      data(within(recipe.source().string(), [&] { return DataOptions(recipe.settings()["data"]); })),
-      feeds(within(recipe.source().string(), [&] { return Feeds(recipe); })) {
-  within(recipe.source().string(), [&] {
+      data(within_file(recipe.source(), [&] { return DataOptions(recipe.settings()["data"]); })),
+      feeds(within_file(recipe.source(), [&] { return Feeds(recipe); })) {
+  within_file(recipe.source(), [&] {
     const JsonPlace declared = recipe.settings()["parameters"];
     for (const auto& [name, place] : declared.members()) parameters.emplace_back(name, place, recipe, feeds);
     if (parameters.empty()) declared.refuse("it is empty, so there is nothing to train");
@@ -44,9 +44,9 @@ Model Model::load(Host& host, const std::filesystem::path& file) {
   if (lower_case(file.extension().string()) == ".json")
     fail("{}: it is a config; give the model that opdock train makes from it", file.string());
   Safetensors content = read_safetensors(file);
-  const std::string text = within(file.string(), [&] { return pipeline_text_in(content.metadata); });
+  const std::string text = within_file(file, [&] { return pipeline_text_in(content.metadata); });
   Model model(Recipe::from_model(host, text, file));
-  within(file.string(), [&] {
+  within_file(file, [&] {
     model.feeds.restore(content.tensors);
     for (Parameter& parameter : model.parameters)
       parameter.value = parameters_in(content.tensors).get(parameter.name, parameter.type(model.feeds));

@@ -10,13 +10,13 @@ Predictor::Predictor(const Model& model, bool wants_probabilities, Device device
     : model_(model), pipeline_(plan(wants_probabilities, device)) {}
 
 bool Predictor::offers_probabilities(const Model& model) {
-  return within(model.recipe.source().string(),
-                [&] { return model.recipe.settings()["predict"].find("probabilities").has_value(); });
+  return within_file(model.recipe.source(),
+                     [&] { return model.recipe.settings()["predict"].find("probabilities").has_value(); });
 }
 
 Pipeline Predictor::plan(bool wants_probabilities, Device device) {
   const Recipe& recipe = model_.recipe;
-  within(recipe.source().string(), [&] {
+  within_file(recipe.source(), [&] {
     const JsonPlace place = recipe.settings()["predict"];
     if (model_.feeds.label().kind() == Label::Kind::number) {
       place.allow_keys({"number"});

@@ -1,11 +1,10 @@
 #include "model/recipe.h"
 
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "core/file.h"
 #include "core/wording.h"
-#include "pipeline/config.h"
+#include "pipeline/pipeline_follower.h"
 
 namespace opdock {
 namespace {
@@ -19,12 +18,12 @@ Json without_folders(Json config) {
 
 }  // namespace
 
-Recipe::Recipe(Host& host, JsonPlace config, std::filesystem::path source)
+Recipe::Recipe(Host& host, JsonPlace json, const std::filesystem::path& source)
     : host_(&host),
-      config_(std::move(config)),
-      source_(std::move(source)),
-      info_(host.parse(dump_json(config_.json()), source_).info()) {
-  within(source_.string(), [&] {
+      json_(std::move(json)),
+      config_(within_file(source, [&] { return read_config(json_, source); })),
+      info_(plan_pipeline(host, config_).info()) {
+  within_file(source, [&] {
     settings().allow_keys({"data", "feed", "parameters", "predict", "optimiser", "metrics"});
     loss();
   });
@@ -32,11 +31,11 @@ Recipe::Recipe(Host& host, JsonPlace config, std::filesystem::path source)
 
 Recipe Recipe::from_file(Host& host, const std::filesystem::path& file) {
   const auto read = [&] { return JsonPlace::parse(File::open(file).read_all(kLargestConfig)); };
-  return {host, within(file.string(), read), file};
+  return {host, within_file(file, read), file};
 }
 
 Recipe Recipe::from_model(Host& host, std::string_view text, const std::filesystem::path& file) {
-  return {host, JsonPlace(without_folders(within(file.string(), [&] { return parse_json(text); }))), file};
+  return {host, JsonPlace(without_folders(within_file(file, [&] { return parse_json(text); }))), file};
 }
 
 const TensorType& Recipe::input_type(const std::string& name, const JsonPlace& place) const {
@@ -47,43 +46,25 @@ const TensorType& Recipe::input_type(const std::string& name, const JsonPlace& p
 
 std::string Recipe::value_named(const JsonPlace& place) const {
   std::vector<std::string> values = names_of(inputs());
-  for (const Json& node : config_.json()["nodes"])
-    values.insert(values.end(), node["outputs"].begin(), node["outputs"].end());
+  for (const NodeConfig& node : config_.nodes) {
+    for (const auto& [port, value] : node.outputs) values.push_back(value);
+  }
   return values[place.choice(values)];
 }
 
 Pipeline Recipe::pipeline_for(const std::vector<std::string>& values, Device device) const {
-  const Json& whole = config_.json();
-  std::set<std::string> needed(values.begin(), values.end());
-  const auto is_needed = [&](const Json& node) {
-    return std::ranges::any_of(node["outputs"], [&](const Json& value) { return needed.contains(value); });
-  };
-  for (size_t known = 0; std::exchange(known, needed.size()) != needed.size();) {
-    for (const Json& node : whole["nodes"]) {
-      if (is_needed(node)) needed.insert(node["inputs"].begin(), node["inputs"].end());
-    }
-  }
-  Json part = whole;
-  part.erase("loss");
-  part["outputs"] = values;
-  part["nodes"].clear();
-  std::ranges::copy_if(whole["nodes"], std::back_inserter(part["nodes"]), is_needed);
-  for (const PipelineInfo::Port& input : inputs()) {
-    if (!needed.contains(input.name)) part["inputs"].erase(input.name);
-  }
-  return host_->parse(dump_json(part), source_, device);
+  return plan_pipeline(*host_, part_for(config_, values), device);
 }
 
 Pipeline Recipe::gradient_pipeline(const std::vector<std::string>& parameters) const {
-  std::vector<std::string> outputs = texts_of(parameters, gradient_name);
-  outputs.push_back(loss());
-  Json config = config_.json();
-  config["outputs"] = outputs;
-  return host_->parse(dump_json(config), source_);
+  PipelineConfig config = config_;
+  config.outputs = texts_of(parameters, gradient_name);
+  config.outputs.push_back(loss());
+  return plan_pipeline(*host_, std::move(config));
 }
 
 std::string Recipe::stored_text() const {
-  Json config = without_folders(config_.json());
+  Json config = without_folders(json_.json());
   for (size_t node = 0; node < info_->nodes.size(); ++node)
     config["nodes"][node].emplace("version", std::to_string(info_->nodes[node].version.major));
   return dump_json(config);

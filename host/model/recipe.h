@@ -3,7 +3,7 @@
 
 #include <opdock/host.h>
 
-#include "core/json.h"
+#include "pipeline/config.h"
 
 namespace opdock {
 
@@ -14,9 +14,9 @@ class Recipe {
   /// A model may come from a stranger, so any folder of plugins that it names is ignored.
   static Recipe from_model(Host& host, std::string_view text, const std::filesystem::path& file);
 
-  const std::filesystem::path& source() const { return source_; }
-  JsonPlace settings() const { return config_["train"]; }
-  std::string loss() const { return config_["loss"].string(); }
+  const std::filesystem::path& source() const { return config_.source; }
+  JsonPlace settings() const { return json_["train"]; }
+  std::string loss() const { return json_["loss"].string(); }
   const std::vector<PipelineInfo::Port>& inputs() const { return info_->inputs; }
   /// Refuses, at `place`, a name that is no input's.
   const TensorType& input_type(const std::string& name, const JsonPlace& place) const;
@@ -31,11 +31,11 @@ class Recipe {
   std::string stored_text() const;
 
  private:
-  Recipe(Host& host, JsonPlace config, std::filesystem::path source);
+  Recipe(Host& host, JsonPlace json, const std::filesystem::path& source);
 
   Host* host_;
-  JsonPlace config_;
-  std::filesystem::path source_;
+  JsonPlace json_;
+  PipelineConfig config_;
   std::shared_ptr<const PipelineInfo> info_;
 };
 

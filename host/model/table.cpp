@@ -10,8 +10,8 @@
 namespace opdock {
 
 void require_table_fits(int64_t rows, int64_t columns) {
-  if (columns > kMostColumns) fail("it has {} columns, and the limit is {}", columns, kMostColumns);
-  if (rows * columns > kMostCells) fail("it has more cells than the limit of {}", kMostCells);
+  if (columns > kMostColumns) fail(ErrorKind::limit, "it has {} columns, and the limit is {}", columns, kMostColumns);
+  if (rows * columns > kMostCells) fail(ErrorKind::limit, "it has more cells than the limit of {}", kMostCells);
 }
 
 bool Table::is_empty(std::string_view text) const {

@@ -50,7 +50,7 @@ Vocabulary::~Vocabulary() = default;
 int32_t Vocabulary::add(std::string_view word) {
   if (const int32_t known = find(word); known != kUnknown) return known;
   const int32_t number = size();
-  if (number == INT32_MAX) fail("there are more distinct values than the limit of {}", INT32_MAX);
+  if (number == INT32_MAX) fail(ErrorKind::limit, "there are more distinct values than the limit of {}", INT32_MAX);
   Words& words = state_->words;
   words.bytes.append(word).push_back('\0');
   words.starts.push_back(words.bytes.size());

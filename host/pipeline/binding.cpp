@@ -1,5 +1,6 @@
 #include "pipeline/binding.h"
 
+#include "core/file.h"
 #include "core/wording.h"
 
 namespace opdock {
@@ -29,7 +30,7 @@ void check_input(const InputConfig& declared, const TensorType& given, std::map<
 
 std::byte* Scratch::reserve(Device device, size_t bytes, size_t other_bytes) {
   if (bytes + other_bytes > run_limit_) {
-    fail("the run would need {} of memory, and the limit is {}", text_of_bytes(bytes + other_bytes),
+    fail(ErrorKind::limit, "the run would need {} of memory, and the limit is {}", text_of_bytes(bytes + other_bytes),
          text_of_bytes(run_limit_));
   }
   if (!memory_ || bytes > capacity_) {
@@ -82,6 +83,7 @@ void Binding::bind_kernels() {
       invocation = std::make_unique<Invocation>(*step.op, *step.attributes, types_of(step.inputs, types_),
                                                 types_of(step.outputs, types_), plan_.target);
     });
+    invocation->set_cancellation(&cancellation_);
     if (faults_) invocation->set_stream(queue_.stream(), faults_->record(invocations_.size() - 1));
   }
 }
@@ -186,6 +188,8 @@ void Binding::run_steps() {
   for (size_t index = 0; index < invocations_.size(); ++index) {
     const Step& step = plan_.steps[index];
     within(step.place, [&] { run_step(step, invocations_[index].get()); });
+    // The step may have left junk, which the next must not read.
+    if (cancellation_.stop_requested()) fail(ErrorKind::limit, "the run was cancelled");
   }
   for (const auto& [part, sums] : added_after_)
     queue_.add(sums.dtype(), sums.data(), part.data(), sums.data(), sums.size());
@@ -201,8 +205,11 @@ void Binding::queue_on_gpu() {
   replay_ ? (*replay_)() : queue_all();
 }
 
-void Binding::run() {
-  if (!faults_) return run_steps();
+void Binding::run(const std::stop_token& cancellation) {
+  if (!faults_) {
+    cancellation_ = cancellation;  // A GPU's work cannot be called back, and half of it must not become a graph.
+    return run_steps();
+  }
   try {
     queue_on_gpu();
   } catch (const Error&) {
@@ -211,7 +218,7 @@ void Binding::run() {
   }
   if (const auto raised = faults_->wait_and_read()) {
     const Step& step = plan_.steps[raised->index];
-    fail("{}: {}", step.place, describe_fault(step.op.value().schema(), raised->fault));
+    fail(ErrorKind::bad_data, "{}: {}", step.place, describe_fault(step.op.value().schema(), raised->fault));
   }
 }
 

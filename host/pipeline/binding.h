@@ -1,9 +1,9 @@
 // A plan, bound to input shapes and to memory.
 #pragma once
 
+#include "call/fault_records.h"
 #include "pipeline/memory_layout.h"
 #include "pipeline/plan.h"
-#include "plugins/fault_records.h"
 
 namespace opdock {
 
@@ -30,7 +30,7 @@ class Binding {
 
   /// Points the steps at these inputs. Returns false, and must not run, if their types are not those it was made for.
   bool read_from(const Tensors& inputs);
-  void run();
+  void run(const std::stop_token& cancellation);
 
   const std::shared_ptr<const PipelineInfo>& info() const { return info_; }
   const Tensors& outputs() const { return outputs_; }
@@ -50,6 +50,7 @@ class Binding {
   std::shared_ptr<const PipelineInfo> info_;
   Queue& queue_;
   FaultRecords* faults_;
+  std::stop_token cancellation_;
   std::vector<TensorType> types_;  // For each value, as are the addresses.
   std::vector<void*> addresses_;
   std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.

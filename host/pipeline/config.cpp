@@ -108,21 +108,11 @@ std::string InputConfig::text() const {
   return fmt::format("{} [{}]", name_of(type.dtype), fmt::join(axes, ", "));
 }
 
-std::filesystem::path tidied(const std::filesystem::path& path) {
-  std::filesystem::path tidy;
-  for (const std::filesystem::path& part : std::filesystem::absolute(path)) {
-    std::error_code missing;
-    if (part == ".." && tidy.filename() != ".." && !std::filesystem::is_symlink(tidy, missing)) {
-      tidy = tidy.parent_path();
-    } else if (!part.empty() && part != ".") {
-      tidy /= part;
-    }
-  }
-  return tidy;
+PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source) {
+  return read_config(JsonPlace::parse(text), source);
 }
 
-PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source) {
-  const JsonPlace root = JsonPlace::parse(text);
+PipelineConfig read_config(const JsonPlace& root, const std::filesystem::path& source) {
   // A later format may have keys that this one lacks, so its number is looked at first.
   if (const auto format = root.find("format"); format && format->integer(1) > kPipelineFormat) {
     format->refuse("it is {}, but this opdock reads only format {}; upgrade opdock", format->integer(),
@@ -142,6 +132,24 @@ PipelineConfig parse_config(std::string_view text, const std::filesystem::path& 
   for (const JsonPlace& node : root["nodes"].items(kMostNodes)) config.nodes.push_back(read_node(node));
   if (const auto loss = root.find("loss")) config.loss = read_name(*loss);
   config.outputs = read_outputs(root["outputs"]);
+  return config;
+}
+
+PipelineConfig part_for(PipelineConfig config, const std::vector<std::string>& values) {
+  std::set<std::string> needed(values.begin(), values.end());
+  const auto is_needed = [&](const NodeConfig& node) {
+    return std::ranges::any_of(node.outputs, [&](const auto& wire) { return needed.contains(wire.second); });
+  };
+  for (size_t known = 0; std::exchange(known, needed.size()) != needed.size();) {
+    for (const NodeConfig& node : config.nodes) {
+      if (!is_needed(node)) continue;
+      for (const auto& [port, value] : node.inputs) needed.insert(value);
+    }
+  }
+  std::erase_if(config.nodes, std::not_fn(is_needed));
+  std::erase_if(config.inputs, [&](const InputConfig& input) { return !needed.contains(input.name); });
+  config.loss.reset();
+  config.outputs = values;
   return config;
 }
 

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "core/json.h"
-#include "plugins/registry.h"
+#include "registry/search_path.h"
+#include "registry/version_range.h"
 
 namespace opdock {
 
@@ -46,8 +47,9 @@ struct PipelineConfig {
 
 /// Errors give the place in the text, but not the file.
 PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source);
+PipelineConfig read_config(const JsonPlace& root, const std::filesystem::path& source);
 
-/// Absolute and without dots or a closing slash, but with its links, which may be swapped later.
-std::filesystem::path tidied(const std::filesystem::path& path);
+/// A config that gives these values, with only the nodes and inputs that they need.
+PipelineConfig part_for(PipelineConfig config, const std::vector<std::string>& values);
 
 }  // namespace opdock

@@ -1,7 +1,7 @@
 // Reverse-mode differentiation, by each op's own gradient op.
+#include "call/inference.h"
 #include "core/wording.h"
 #include "pipeline/graph.h"
-#include "plugins/inference.h"
 
 namespace opdock {
 namespace {
@@ -52,30 +52,28 @@ class Differentiator {
   }
 
   // A gradient that silently left out a path would be wrong, so each path must be differentiable.
-  void require_differentiable(const Step& forward, const OpSchema& op, const OpSchema& gradient) const {
+  void require_differentiable(const Step& forward, const OpSchema& op, const GradientWiring& wiring) const {
     for (size_t port = 0; port < op.outputs.size(); ++port) {
-      if (gradient_of(forward.outputs[port]) != kNoValue &&
-          index_of(gradient.inputs, gradient_name(op.outputs[port].name)) < 0) {
+      if (gradient_of(forward.outputs[port]) != kNoValue && !wiring.upstreams[port]) {
         fail("the loss depends on its output {}, through which no gradient flows", op.outputs[port].name);
       }
     }
     for (size_t port = 0; port < op.inputs.size(); ++port) {
-      if (varies(forward.inputs[port]) && index_of(gradient.outputs, gradient_name(op.inputs[port].name)) < 0) {
+      if (varies(forward.inputs[port]) && !wiring.gradients[port]) {
         fail("a wanted gradient passes through its input {}, but it has no gradient for that", op.inputs[port].name);
       }
     }
   }
 
-  ValueId source_of(const PortSchema& port, const Step& forward, const OpSchema& op) const {
-    if (const int input = index_of(op.inputs, port.name); input >= 0) return forward.inputs[input];
-    const std::optional<std::string> subject = gradient_subject(port.name);
-    const ValueId output = forward.outputs[index_of(op.outputs, subject.value_or(port.name))];
-    const ValueId source = subject ? gradient_of(output) : output;
-    if (source == kNoValue && !port.optional) {
-      fail("its gradient op needs {}, so {}", port.name,
-           subject ? "the loss must depend on " + *subject : "name it among the node's outputs");
-    }
-    return source;
+  ValueId value_read(const GradientWiring::Source& source, const PortSchema& port, const Step& forward) const {
+    using Kind = GradientWiring::Source::Kind;
+    if (source.kind == Kind::input) return forward.inputs[source.port];
+    const ValueId output = forward.outputs[source.port];
+    const ValueId value = source.kind == Kind::upstream ? gradient_of(output) : output;
+    if (value != kNoValue || port.optional) return value;
+    if (source.kind == Kind::output) fail("its gradient op needs {}, so name it among the node's outputs", port.name);
+    fail("its gradient op needs {}, so the loss must depend on {}", port.name,
+         forward.op.value().schema().outputs[source.port].name);
   }
 
   Step gradient_step(const Step& forward) {
@@ -83,30 +81,32 @@ class Differentiator {
     const std::optional<Op> gradient = forward.op.value().gradient();
     if (!gradient) fail("a wanted gradient passes through it, but it has no gradient op");
     const OpSchema& schema = gradient->schema();
-    require_differentiable(forward, op, schema);
+    const GradientWiring& wiring = *forward.op.value().gradient_wiring();
+    require_differentiable(forward, op, wiring);
 
     Step step;
-    step.place = fmt::format("nodes[{}] ({})", forward.node, gradient->title());
+    step.place = node_place(forward.node, *gradient);
     step.op = gradient;
     step.attributes =
         std::make_shared<const BoundAttributes>(schema, attributes_for(schema, forward.attributes->values()));
     step.node = forward.node;
-    for (const PortSchema& port : schema.inputs) step.inputs.push_back(source_of(port, forward, op));
-    for (const PortSchema& port : schema.outputs) {
-      const std::optional<std::string> subject = gradient_subject(port.name);
-      const bool needed = !port.optional || (subject && varies(forward.inputs[index_of(op.inputs, *subject)]));
-      step.outputs.push_back(needed ? graph_.new_value() : kNoValue);
+    for (size_t port = 0; port < schema.inputs.size(); ++port)
+      step.inputs.push_back(value_read(wiring.reads[port], schema.inputs[port], forward));
+    for (const PortSchema& port : schema.outputs) step.outputs.push_back(port.optional ? kNoValue : graph_.new_value());
+    for (size_t port = 0; port < op.inputs.size(); ++port) {
+      if (!varies(forward.inputs[port])) continue;
+      ValueId& result = step.outputs[wiring.gradients[port].value()];
+      if (result == kNoValue) result = graph_.new_value();
     }
     return step;
   }
 
   void collect(const Step& forward, const Step& gradient) {
-    const OpSchema& op = forward.op.value().schema();
-    for (size_t port = 0; port < op.inputs.size(); ++port) {
+    const GradientWiring& wiring = *forward.op.value().gradient_wiring();
+    for (size_t port = 0; port < forward.inputs.size(); ++port) {
       const ValueId value = forward.inputs[port];
       if (!varies(value)) continue;
-      const ValueId part =
-          gradient.outputs[index_of(gradient.op.value().schema().outputs, gradient_name(op.inputs[port].name))];
+      const ValueId part = gradient.outputs[wiring.gradients[port].value()];
       gradients_[value] =
           gradients_[value] == kNoValue ? part : append_simple(Step::Kind::add, {gradients_[value], part});
     }

@@ -2,9 +2,8 @@
 
 #include <queue>
 
+#include "call/inference.h"
 #include "core/wording.h"
-#include "plugins/bound_call.h"
-#include "plugins/inference.h"
 
 namespace opdock {
 namespace {
@@ -28,7 +27,7 @@ Step declare_node(Graph& graph, const NodeConfig& node, const Op& op) {
   step.attributes = std::make_shared<const BoundAttributes>(schema, node.attributes);
   step.outputs.assign(schema.outputs.size(), kNoValue);
   for (const auto& [port, name] : node.outputs) {
-    const ValueId value = step.outputs[port_named(schema.outputs, port, "output")] = graph.new_value();
+    const ValueId value = step.outputs[output_position(schema, port)] = graph.new_value();
     if (!graph.names.emplace(name, value).second) {
       fail("its output {} is named {}, but an input or another output already has that name", port, in_quotes(name));
     }
@@ -44,7 +43,7 @@ void wire_inputs(const Graph& graph, const NodeConfig& node, Step& step) {
   step.inputs.assign(schema.inputs.size(), kNoValue);
   for (const auto& [port, name] : node.inputs) {
     const std::string& value = name;
-    step.inputs[port_named(schema.inputs, port, "input")] = within(port, [&] { return graph.value_named(value); });
+    step.inputs[input_position(schema, port)] = within(port, [&] { return graph.value_named(value); });
   }
 }
 
@@ -76,6 +75,8 @@ void Graph::append(Step step) {
   infer_step(step, types);
   steps.push_back(std::move(step));
 }
+
+std::string node_place(size_t node, const Op& op) { return fmt::format("nodes[{}] ({})", node, op.title()); }
 
 PortTypes types_of(const std::vector<ValueId>& values, const std::vector<TensorType>& types) {
   PortTypes ports;
@@ -118,7 +119,7 @@ Graph forward_graph(const PipelineConfig& config, const std::vector<Op>& ops) {
   std::vector<Step> steps;
   std::vector<int> producers(graph.types.size(), -1);
   for (int node = 0; node < std::ssize(config.nodes); ++node) {
-    const std::string place = fmt::format("nodes[{}] ({})", node, ops[node].title());
+    const std::string place = node_place(node, ops[node]);
     steps.push_back(within(place, [&] { return declare_node(graph, config.nodes[node], ops[node]); }));
     steps.back().place = place;
     steps.back().node = node;

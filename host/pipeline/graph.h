@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "call/inference.h"
 #include "pipeline/config.h"
-#include "plugins/inference.h"
 
 namespace opdock {
 
@@ -51,6 +51,9 @@ struct Graph {
   /// Infers the step's output types too.
   void append(Step step);
 };
+
+/// Such as "nodes[2] (huber_loss 1.0.0)".
+std::string node_place(size_t node, const Op& op);
 
 /// Null for kNoValue.
 PortTypes types_of(const std::vector<ValueId>& values, const std::vector<TensorType>& types);

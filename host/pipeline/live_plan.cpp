@@ -10,7 +10,7 @@ Pipeline::State::Reader::Reader(State& state) : state_(state), slot_(state.slots
   }
 }
 
-Pipeline::State::State(std::unique_ptr<const Plan> plan, std::shared_ptr<ThreadPool> threads)
+Pipeline::State::State(std::unique_ptr<const Plan> plan, std::shared_ptr<Executor> threads)
     : threads_(std::move(threads)), plan_(std::move(plan)), current_(plan_.get()) {}
 
 Pipeline::State::~State() {
@@ -25,7 +25,7 @@ void Pipeline::State::replace(std::unique_ptr<const Plan> plan) {
 bool Pipeline::State::free_retired() {
   std::erase_if(retired_, [&](const std::unique_ptr<const Plan>& plan) {
     for (const Slot* slot = slots_.load(); slot; slot = slot->next) {
-      if (slot->in_use.load() == plan.get()) return false;
+      if (slot->in_use.load() == plan.get() && slot->fork_depth.load() == fork_depth()) return false;
     }
     return true;
   });

@@ -10,7 +10,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/thread_pool.h"
+#include "core/fork.h"
 #include "pipeline/plan.h"
 
 namespace opdock {
@@ -19,6 +19,7 @@ class Pipeline::State {
  public:
   struct alignas(64) Slot {
     std::atomic<const Plan*> in_use = nullptr;
+    std::atomic<uint32_t> fork_depth = 0;  ///< Of the last pin. A run of the parent never ends in a forked child.
     std::atomic<bool> taken = true;
     Slot* next = nullptr;
   };
@@ -33,6 +34,7 @@ class Pipeline::State {
 
     /// The plan stays alive until the result is dropped. One at a time.
     auto pin() {
+      slot_->fork_depth.store(fork_depth(), std::memory_order_relaxed);
       const Plan* plan = nullptr;
       do {
         plan = state_.current_.load();
@@ -47,7 +49,7 @@ class Pipeline::State {
     Slot* slot_;
   };
 
-  State(std::unique_ptr<const Plan> plan, std::shared_ptr<ThreadPool> threads);
+  State(std::unique_ptr<const Plan> plan, std::shared_ptr<Executor> threads);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State();
@@ -59,7 +61,7 @@ class Pipeline::State {
   bool free_retired();
 
  private:
-  std::shared_ptr<ThreadPool> threads_;
+  std::shared_ptr<Executor> threads_;
   std::unique_ptr<const Plan> plan_;
   std::vector<std::unique_ptr<const Plan>> retired_;
   std::atomic<const Plan*> current_;

@@ -3,6 +3,12 @@
 namespace opdock {
 namespace {
 
+std::vector<Op> prepared(std::vector<Op> ops, Device device) {
+  for (size_t node = 0; node < ops.size(); ++node)
+    within(node_place(node, ops[node]), [&] { prepare_for(ops[node], device); });
+  return ops;
+}
+
 PipelineInfo describe(const Plan& plan) {
   PipelineInfo info;
   info.source = plan.config->source.string();
@@ -22,14 +28,17 @@ PipelineInfo describe(const Plan& plan) {
 }  // namespace
 
 Plan::Plan(std::shared_ptr<const PipelineConfig> pipeline, std::vector<Op> node_ops, const Target& where)
-    : config(std::move(pipeline)), ops(std::move(node_ops)), target(where), graph(forward_graph(*config, ops)) {
+    : config(std::move(pipeline)),
+      ops(prepared(std::move(node_ops), where.device)),
+      target(where),
+      graph(forward_graph(*config, ops)) {
   add_outputs(graph, *config);
   steps = schedule(graph);
   for (const Step& step : steps) {
     if (!step.op) continue;
     within(step.place, [&] {
       choose_kernel(*step.op, graph.types[step.inputs[0]].dtype, target);
-      Plugin::of(*step.op)->prepare(target.device);
+      prepare_for(*step.op, target.device);
     });
   }
   info = std::make_shared<const PipelineInfo>(describe(*this));

@@ -3,9 +3,9 @@
 
 #include <opdock/pipeline.h>
 
+#include "call/invocation.h"
 #include "pipeline/graph.h"
 #include "pipeline/replays.h"
-#include "plugins/invocation.h"
 
 namespace opdock {
 

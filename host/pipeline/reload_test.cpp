@@ -20,15 +20,6 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-template <class Condition>
-bool soon(const Condition& condition) {
-  for (const auto end = std::chrono::steady_clock::now() + 20s; std::chrono::steady_clock::now() < end;
-       std::this_thread::sleep_for(2ms)) {
-    if (condition()) return true;
-  }
-  return false;
-}
-
 // A host that serves plugins/stretch.so, which doubles, through p.json.
 class Reload : public ::testing::Test {
  protected:

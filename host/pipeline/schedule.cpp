@@ -77,13 +77,12 @@ class Scheduler {
   void try_fusing(int index) {
     Step& gradient = steps_[index];
     const Step& forward = steps_[gradient.forward];
-    std::vector<std::pair<int, ValueId>> taken_over;
+    std::vector<std::pair<size_t, ValueId>> taken_over;
     for (size_t port = 0; port < forward.outputs.size(); ++port) {
       if (forward.outputs[port] == kNoValue || !needed_[forward.outputs[port]]) continue;
-      const int offered =
-          index_of(gradient.op.value().schema().outputs, forward.op.value().schema().outputs[port].name);
-      if (offered < 0) return;
-      taken_over.emplace_back(offered, forward.outputs[port]);
+      const std::optional<size_t> offered = forward.op.value().gradient_wiring()->offered[port];
+      if (!offered) return;
+      taken_over.emplace_back(*offered, forward.outputs[port]);
     }
     std::vector<bool> values;
     std::vector<bool> waits_for;

@@ -23,7 +23,7 @@ struct Session::State {
       binding.emplace(plan, inputs, sums, *queue, scratch, faults ? &*faults : nullptr);
     }
     inputs_changed = false;
-    binding->run();
+    binding->run(cancellation);
     return binding->outputs();
   }
 
@@ -44,6 +44,7 @@ struct Session::State {
   Tensors inputs;
   Tensors sums;
   bool inputs_changed = true;
+  std::stop_token cancellation;
   std::map<std::string, Scratch> landings;
   Scratch scratch;
   std::optional<FaultRecords> faults;
@@ -85,6 +86,8 @@ void Session::limit_memory(size_t bytes) {
   state_->binding.reset();
   state_->scratch = Scratch(bytes);
 }
+
+void Session::cancel_on(std::stop_token token) { state_->cancellation = std::move(token); }
 
 const Tensors& Session::run() {
   const auto plan = state_->reader.pin();

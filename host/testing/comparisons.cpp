@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 #include "core/wording.h"
-#include "plugins/examples.h"
+#include "load/examples.h"
 
 namespace opdock::testing {
 namespace {
@@ -74,13 +74,6 @@ DType exact_dtype(const Op& op) {
   return op.schema().inputs[0].dtypes[0];
 }
 
-PortTypes input_types(const OpSchema& op, const Tensors& inputs) {
-  PortTypes types;
-  for (const PortSchema& port : op.inputs)
-    types.push_back(inputs.contains(port.name) ? &inputs.at(port.name).type() : nullptr);
-  return types;
-}
-
 std::string difference_between_kernels(const Op& op, const Tensors& inputs, const Attributes& attributes,
                                        double tolerance) {
   const DType exact = exact_dtype(op);
@@ -121,16 +114,19 @@ std::vector<std::string> all_outputs(const Op& op, const Tensors& inputs, const 
 }
 
 Tensors gradient_inputs(const Op& op, const Tensors& inputs, const Tensors& outputs) {
+  using Kind = GradientWiring::Source::Kind;
+  const std::vector<PortSchema>& ports = op.gradient().value().schema().inputs;
   Tensors all;
-  for (const PortSchema& port : op.gradient().value().schema().inputs) {
-    const std::optional<std::string> subject = gradient_subject(port.name);
-    if (inputs.contains(port.name)) {
-      all[port.name] = inputs.at(port.name);
-    } else if (const auto output = outputs.find(subject.value_or(port.name)); output != outputs.end()) {
-      const Tensor& value = output->second;
-      all[port.name] =
-          subject ? random_uniform(value.shape(), all.size(), 0.5, 1.5).as(DType::bfloat16).as(value.dtype()) : value;
-    }
+  for (size_t port = 0; port < ports.size(); ++port) {
+    const auto [kind, source] = op.gradient_wiring()->reads[port];
+    const Tensors& given = kind == Kind::input ? inputs : outputs;
+    const auto found = given.find((kind == Kind::input ? op.schema().inputs : op.schema().outputs)[source].name);
+    if (found == given.end()) continue;
+    const Tensor& value = found->second;
+    all[ports[port].name] =
+        kind == Kind::upstream
+            ? random_uniform(value.shape(), all.size(), 0.5, 1.5).as(DType::bfloat16).as(value.dtype())
+            : value;
   }
   return all;
 }

@@ -3,15 +3,13 @@
 
 #include <opdock/op.h>
 
-#include "plugins/inference.h"
+#include "call/inference.h"
 
 namespace opdock::testing {
 
 bool has_kernel(const Op& op, DeviceKind device, DType dtype);
 /// The most precise dtype that the op has a CPU kernel for.
 DType exact_dtype(const Op& op);
-/// It borrows the tensors' types.
-PortTypes input_types(const OpSchema& op, const Tensors& inputs);
 
 /// Every output that the op gives for these inputs, intermediates too.
 std::vector<std::string> all_outputs(const Op& op, const Tensors& inputs, const Attributes& attributes);

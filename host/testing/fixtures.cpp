@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <random>
 
+#include "call/direct_call.h"
 #include "core/fail.h"
 #include "core/wording.h"
-#include "plugins/direct_call.h"
 
 namespace opdock::testing {
 namespace {

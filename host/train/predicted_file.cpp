@@ -21,7 +21,7 @@ PredictedFile predict_file(const Model& model, const std::filesystem::path& file
   const Scorer scorer(model);
   const Predictor predictor(model, with_probabilities || scorer.needs_probabilities());
   const Label& label = model.feeds.label();
-  return within(file.string(), [&] {
+  return within_file(file, [&] {
     const std::unique_ptr<DataFile> data = DataFile::read(file, model.reading(encoding, /*needs_label=*/false));
     Examples examples = model.feeds.encode(data->table());
     PredictedFile predicted;

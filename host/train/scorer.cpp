@@ -33,7 +33,7 @@ SpanScore score_spans(const Examples& examples, const Predictions& predictions) 
 }  // namespace
 
 Scorer::Scorer(const Model& model) : model_(model) {
-  within(model.recipe.source().string(), [&] {
+  within_file(model.recipe.source(), [&] {
     const JsonPlace list = model.recipe.settings()["metrics"];
     for (const JsonPlace& place : list.items(kMostMetrics)) metrics_.push_back(read_metric(place, model));
     if (metrics_.empty()) list.expected("at least one metric");

@@ -58,8 +58,8 @@ Examples trial_of(const Examples& examples) {
 Trainer::Trainer(Model& model, const std::map<std::string, std::filesystem::path>& files, const std::string& encoding,
                  std::optional<uint64_t> seed)
     : model_(model),
-      options_(within(model.recipe.source().string(),
-                      [&] { return OptimiserOptions(model.recipe.settings()["optimiser"]); })),
+      options_(
+          within_file(model.recipe.source(), [&] { return OptimiserOptions(model.recipe.settings()["optimiser"]); })),
       scorer_(model),
       predictor_(model, scorer_.needs_probabilities()) {
   options_.seed = seed.value_or(options_.seed);
@@ -76,7 +76,7 @@ Trainer::Trainer(Model& model, const std::map<std::string, std::filesystem::path
 }
 
 void Trainer::read_split(const std::string& split, const std::filesystem::path& file, const std::string& encoding) {
-  within(file.string(), [&] {
+  within_file(file, [&] {
     const std::unique_ptr<DataFile> data = DataFile::read(file, model_.reading(encoding, /*needs_label=*/true));
     Examples& examples = splits_[split];
     examples = split == kTrainSplit ? model_.feeds.learn(data->table()) : model_.feeds.encode(data->table());
@@ -91,7 +91,7 @@ void Trainer::start_parameters() {
     const TensorType type = parameter.type(model_.feeds);
     within(fmt::format("{}: train.parameters.{}", model_.recipe.source().string(), parameter.name), [&] {
       if (type.size() > kLargestParameter)
-        fail("its shape is {}, and the limit is {} elements", text_of(type.shape), kLargestParameter);
+        fail(ErrorKind::limit, "its shape is {}, and the limit is {} elements", text_of(type.shape), kLargestParameter);
     });
     if (parameter.deviation == 0) {
       parameter.value = Tensor::filled(type, 0);

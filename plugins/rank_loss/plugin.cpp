@@ -88,7 +88,7 @@ Op query_rank_loss() {
 
 Plugin describe() {
   return {.name = "rank_loss",
-          .version = {1, 0, 0},
+          .version = {1, 1, 0},
           .doc = "Losses for learning to rank.",
           .ops = {rank_loss(), query_rank_loss()}};
 }

@@ -27,6 +27,7 @@ class QueryRankLoss {
       });
     }
     for_each_row([&](int64_t row, int64_t begin, int64_t end) { meet_all(row, begin, end); });
+    if (call_.is_cancelled()) return;
     for (int64_t index = 0; index < job_.offsets.runs; ++index) job_.finish(index, 0, 1, std::identity());
     if (!job_.loss || job_.reduction == Reduction::none) return;
     const double total = std::accumulate(job_.query_losses, job_.query_losses + job_.offsets.runs, 0.0);
@@ -51,6 +52,7 @@ class QueryRankLoss {
     const auto rows_in_task =
         static_cast<int64_t>(std::ceil(static_cast<double>(rows_) / greater(pairs / kPairsInTask, 1.0)));
     call_.parallel_for(ceil_div(rows_, rows_in_task), [&](int64_t task, int /*worker*/) {
+      if (call_.is_cancelled()) return;  // A few megabytes of rows in one query are minutes of pairs.
       int64_t index = job_.offsets.run_of(task * rows_in_task);
       for (int64_t row = task * rows_in_task; row < lesser((task + 1) * rows_in_task, rows_); ++row) {
         while (job_.offsets[index + 1] <= row) ++index;

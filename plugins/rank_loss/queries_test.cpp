@@ -61,7 +61,7 @@ TEST(QueryRankLoss, BadOffsetsAreNamed) {
     EXPECT_EQ(error_of([&] {
                 query_rank_loss().call(inputs, {{"weighting", "ndcg"}}, {}, target);
               }),
-              "query_rank_loss 1.0.0: Offsets[2] is 2; the offsets must never fall, and the one before is 4");
+              "query_rank_loss 1.1.0: Offsets[2] is 2; the offsets must never fall, and the one before is 4");
   }
 }
 

@@ -1,13 +1,14 @@
 #include "arrays.h"
 
+#include <fmt/core.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <opdock/wording.h>
 
 #include <cstring>
 
-#include "core/fail.h"
-#include "core/wording.h"
+#include "gil.h"
 
 namespace opdock::python {
 namespace {
@@ -21,7 +22,11 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
-nb::object converter(const char* name) { return nb::module_::import_("opdock._arrays").attr(name); }
+template <class... Arguments>
+nb::object convert(const char* function, const Arguments&... arguments) {
+  return halting_at_exit(
+      [&]() -> nb::object { return nb::module_::import_("opdock._arrays").attr(function)(arguments...); });
+}
 
 bool is_contiguous(const nb::ndarray<nb::ro>& array) {
   int64_t stride = 1;
@@ -46,8 +51,10 @@ bool is_masked_array(nb::handle object) {
 }
 
 [[noreturn]] void refuse_dtype(nb::handle array, std::string_view name) {
-  fail("{} is {}; opdock has {}", name, nb::str(nb::getattr(array, "dtype", nb::str("of another dtype"))).c_str(),
-       listed(texts_of(kDTypes, [](DType dtype) { return name_of(dtype); })));
+  std::vector<std::string> known;
+  for (const DType dtype : kDTypes) known.emplace_back(name_of(dtype));
+  throw Error(fmt::format("{} is {}; opdock has {}", name,
+                          nb::str(nb::getattr(array, "dtype", nb::str("of another dtype"))).c_str(), listed(known)));
 }
 
 }  // namespace
@@ -79,7 +86,7 @@ bool InputArray::borrow_plain_buffer(nb::handle object) {
 
 void InputArray::adopt_array(nb::handle source, std::string_view name) {
   if (array_.device_type() != nb::device::cpu::value && array_.device_type() != nb::device::cuda_host::value)
-    fail("{} is not in the CPU's memory; opdock.torch takes tensors on a GPU", name);
+    throw Error(fmt::format("{} is not in the CPU's memory; opdock.torch takes tensors on a GPU", name));
   const auto* const found = std::ranges::find(kDTypes, array_.dtype(), dlpack_dtype);
   if (found == std::end(kDTypes)) refuse_dtype(source, name);
   dtype_ = *found;
@@ -88,9 +95,10 @@ void InputArray::adopt_array(nb::handle source, std::string_view name) {
 }
 
 void InputArray::borrow_through_numpy(nb::handle object, std::string_view name) {
-  const nb::object array = converter("plain_array")(object, name);
+  const nb::object array = convert("plain_array", object, name);
   // The bfloat16 of ml_dtypes has neither DLPack nor a buffer, so its bits go as integers.
-  if (nb::cast<std::string>(array.attr("dtype").attr("name")) == name_of(DType::bfloat16)) {
+  if (halting_at_exit([&] { return nb::cast<std::string>(array.attr("dtype").attr("name")); }) ==
+      name_of(DType::bfloat16)) {
     array_ = nb::cast<nb::ndarray<nb::ro>>(array.attr("view")("uint16"));
     dtype_ = DType::bfloat16;
     return;
@@ -124,7 +132,7 @@ InputArray InputArray::of_numbers(nb::handle numbers, const PortSchema& port, bo
     if (port.takes(dtype)) names.push_back(name_of(dtype));
   }
   if (names.empty()) return {numbers, port.name};
-  return {converter("from_numbers")(numbers, std::string_view(port.name), names, /*keeps_own=*/true), port.name};
+  return {convert("from_numbers", numbers, std::string_view(port.name), names, /*keeps_own=*/true), port.name};
 }
 
 bool is_plain_numbers(nb::handle object) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <nanobind/ndarray.h>
-#include <opdock/schema.h>
+#include <opdock/bound_call.h>
 
 #include "bindings.h"
 
@@ -23,9 +23,7 @@ class InputArray {
   void* data() const { return buffer_ ? buffer_->buf : copy_ ? copy_->data() : const_cast<void*>(array_.data()); }
   DType dtype() const { return dtype_; }
   TensorType type() const { return {dtype_, {shape().begin(), shape().end()}}; }
-  bool has_type(const TensorType& type) const {
-    return dtype_ == type.dtype && std::ranges::equal(shape(), type.shape);
-  }
+  TypeView view() const { return {dtype_, shape()}; }
 
  private:
   struct Release {

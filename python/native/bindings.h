@@ -7,6 +7,7 @@ namespace opdock::python {
 
 namespace nb = nanobind;
 
+void bind_op(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_raw_call(nb::module_& module);

@@ -1,16 +1,15 @@
 // An op as a function of arrays. It is native from end to end, so that a small call takes about a microsecond.
+#include <fmt/core.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <opdock/wording.h>
 
 #include <boost/container/small_vector.hpp>
 
 #include "arrays.h"
-#include "core/backend.h"
-#include "core/fail.h"
-#include "core/wording.h"
-#include "plugins/bound_call.h"
-#include "thread_pools.h"
+#include "executors.h"
+#include "gil.h"
 #include "values.h"
 
 namespace opdock::python {
@@ -19,89 +18,83 @@ namespace {
 template <class T>
 using PerPort = boost::container::small_vector<T, 8>;
 
+template <class T>
+std::span<const T> all_of(const PerPort<T>& list) {
+  return {list.data(), list.size()};
+}
+
 struct Arguments {
   PerPort<InputArray> inputs;
-  AttributeList attributes;
+  PerPort<std::optional<Value>> attributes;
   std::vector<std::string> wanted;
 };
 
-/// What calls with the same types and attributes share.
-class Prepared {
+class ArrayCall : public BoundCall {
  public:
-  Prepared(const Op& op, const Arguments& arguments, int threads)
-      : attributes_(arguments.attributes),
-        wanted_(arguments.wanted),
-        call_(op, types_of(arguments.inputs), by_name(op.schema(), attributes_), wanted_, target_for(kCpu, threads)) {
-    for (const TensorType* type : call_.output_types()) {
+  ArrayCall(const Op& op, const CallSignature& signature, const CallOptions& options)
+      : BoundCall(op, signature, options) {
+    for (const std::optional<TensorType>& type : output_types())
       type ? makers_.emplace_back(*type) : makers_.emplace_back();
-    }
   }
 
-  bool fits(const Arguments& arguments) const {
-    const auto same = [](const InputArray& array, const TensorType* type) {
-      return array ? type && array.has_type(*type) : !type;
-    };
-    return std::ranges::equal(arguments.inputs, call_.input_types(), same) && arguments.attributes == attributes_ &&
-           arguments.wanted == wanted_;
-  }
-
-  nb::object run(const Arguments& arguments) const {
+  /// Returns an array for each port that is written.
+  PerPort<nb::object> run_on(const PerPort<InputArray>& arrays) const {
     PerPort<void*> inputs;
-    for (const InputArray& array : arguments.inputs) inputs.push_back(array ? array.data() : nullptr);
+    for (const InputArray& array : arrays) inputs.push_back(array ? array.data() : nullptr);
     PerPort<void*> outputs(makers_.size());
-    PerPort<nb::object> arrays(makers_.size());
+    PerPort<nb::object> made(makers_.size());
     for (size_t port = 0; port < makers_.size(); ++port) {
-      if (const std::optional<ArrayMaker>& maker = makers_[port]) arrays[port] = maker->make(outputs[port]);
+      if (const std::optional<ArrayMaker>& maker = makers_[port]) made[port] = maker->make(outputs[port]);
     }
-    {
-      const nb::gil_scoped_release released;
-      const std::shared_ptr<void> workspace = allocate(kCpu, call_.workspace_bytes());
-      call_.run({{inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, workspace.get()});
-    }
-    if (call_.results().size() == 1) return arrays[call_.results()[0]];
-    nb::list results;
-    for (const size_t port : call_.results()) results.append(arrays[port]);
-    return nb::tuple(results);
+    const WithoutGil released;
+    run({all_of(inputs), all_of(outputs)});
+    return made;
   }
 
  private:
-  static BoundCall::InputTypes types_of(const PerPort<InputArray>& arrays) {
-    BoundCall::InputTypes types;
-    for (const InputArray& array : arrays) array ? types.emplace_back(array.type()) : types.emplace_back();
-    return types;
-  }
-
-  AttributeList attributes_;
-  std::vector<std::string> wanted_;
-  BoundCall call_;
   std::vector<std::optional<ArrayMaker>> makers_;
 };
 
 /// One version of the op. The GIL guards it.
 class Overload {
  public:
-  Overload(Op op, std::vector<std::string> keywords, int threads)
-      : op_(std::move(op)), title_(op_.title()), keywords_(std::move(keywords)), threads_(threads) {}
+  Overload(const Op& op, std::vector<std::string> keywords, std::vector<size_t> usual_outputs, int threads)
+      : calls_(op),
+        title_(op.title()),
+        keywords_(std::move(keywords)),
+        usual_outputs_(std::move(usual_outputs)),
+        options_{.executor = executor_with(threads)} {}
 
   nb::object call(const nb::args& positional, const nb::kwargs& named) {
     return within(title_, [&] {
       const Arguments arguments = read(positional, named);
-      return prepared_for(arguments)->run(arguments);
+      PerPort<std::optional<TypeView>> types;
+      for (const InputArray& array : arguments.inputs) array ? types.emplace_back(array.view()) : types.emplace_back();
+      const auto bound = calls_.bind({all_of(types), all_of(arguments.attributes), arguments.wanted}, options_);
+      return results_among(bound->run_on(arguments.inputs),
+                           arguments.wanted.empty() ? usual_outputs_ : bound->results());
     });
   }
 
  private:
-  static constexpr size_t kKept = 8;
+  static nb::object results_among(const PerPort<nb::object>& arrays, const std::vector<size_t>& ports) {
+    if (ports.size() == 1 && arrays[ports[0]]) return arrays[ports[0]];
+    nb::list results;
+    for (const size_t port : ports) {
+      if (arrays[port]) results.append(arrays[port]);  // The gradient of an absent input is left out.
+    }
+    return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
+  }
 
   [[noreturn]] void misuse(const std::string& reason) const {
-    throw nb::type_error(fmt::format("{}() {}", op_.schema().name, reason).c_str());
+    throw nb::type_error(fmt::format("{}() {}", calls_.op().schema().name, reason).c_str());
   }
 
   Arguments read(const nb::args& positional, const nb::kwargs& named) const {
-    const OpSchema& schema = op_.schema();
+    const OpSchema& schema = calls_.op().schema();
     const size_t inputs = schema.inputs.size();
     if (positional.size() > inputs) misuse(fmt::format("takes {} inputs, and its attributes by name", inputs));
-    Arguments arguments{PerPort<InputArray>(inputs), AttributeList(schema.attributes.size()), {}};
+    Arguments arguments{PerPort<InputArray>(inputs), PerPort<std::optional<Value>>(schema.attributes.size()), {}};
     PerPort<std::pair<size_t, nb::handle>> lists;
     const auto set = [&](size_t index, nb::handle value) {
       if (value.is_none()) return;
@@ -131,21 +124,11 @@ class Overload {
     return arguments;
   }
 
-  std::shared_ptr<const Prepared> prepared_for(const Arguments& arguments) {
-    for (const std::shared_ptr<const Prepared>& each : recent_) {
-      if (each->fits(arguments)) return each;
-    }
-    auto fresh = std::make_shared<const Prepared>(op_, arguments, threads_);
-    recent_.insert(recent_.begin(), fresh);
-    if (recent_.size() > kKept) recent_.pop_back();
-    return fresh;
-  }
-
-  Op op_;
+  CallCache<ArrayCall> calls_;
   std::string title_;
   std::vector<std::string> keywords_;  // For the inputs, the attributes, and the choice of outputs.
-  int threads_;
-  std::vector<std::shared_ptr<const Prepared>> recent_;
+  std::vector<size_t> usual_outputs_;
+  CallOptions options_;
 };
 
 struct Function {
@@ -158,12 +141,13 @@ void bind_function(nb::module_& module) {
   nb::class_<Function>(module, "Function")
       .def(nb::init<>())
       .def("_use",
-           [](Function& self, Op op, std::vector<std::string> keywords, int threads) {
-             self.current = std::make_shared<Overload>(std::move(op), std::move(keywords), threads);
+           [](Function& self, const Op& op, std::vector<std::string> keywords, std::vector<size_t> usual_outputs,
+              int threads) {
+             self.current = std::make_shared<Overload>(op, std::move(keywords), std::move(usual_outputs), threads);
            })
       .def("__call__", [](const Function& self, const nb::args& positional, const nb::kwargs& named) {
         const std::shared_ptr<Overload> held = self.current;  // Another version may come while the GIL is let go.
-        if (!held) fail("the function has no op");
+        if (!held) throw Error("the function has no op");
         return held->call(positional, named);
       });
 }

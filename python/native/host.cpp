@@ -1,20 +1,20 @@
-// The host, its ops and its pipelines. The GIL is let go around the host's lock, whose holder may be waiting for it.
+// The host and its pipelines. The GIL is let go around the host, whose listener may be waiting for it.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <opdock/formats.h>
 #include <opdock/host.h>
 
 #include "arrays.h"
-#include "core/thread_pool.h"
-#include "formats/schema_json.h"
+#include "gil.h"
 
 namespace opdock::python {
 namespace {
 
 namespace fs = std::filesystem;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<WithoutGil>;
 
 class ListeningHost {
  public:
@@ -22,9 +22,9 @@ class ListeningHost {
       : listener_(std::move(listener)),
         host_(std::make_unique<Host>(std::move(options))),
         subscription_(host_->subscribe([this](const Event& event) {
-          const nb::gil_scoped_acquire gil;
+          const WithGil gil;
           try {
-            listener_(name_of(event.kind), event.file, nb::bytes(event.message.c_str()));
+            halting_at_exit([&] { listener_(name_of(event.kind), event.file, nb::bytes(event.message.c_str())); });
           } catch (nb::python_error& error) {
             error.discard_as_unraisable("an opdock listener");
           }
@@ -32,7 +32,7 @@ class ListeningHost {
   ListeningHost(const ListeningHost&) = delete;
   ListeningHost& operator=(const ListeningHost&) = delete;
   ~ListeningHost() {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     subscription_.reset();
     host_.reset();
   }
@@ -54,7 +54,7 @@ nb::dict run(const Pipeline& pipeline, const nb::dict& given) {
     inputs[name] = Tensor(array.type(), array.data());
   }
   const Tensors outputs = [&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return pipeline.run(inputs);
   }();
   nb::dict results;
@@ -82,18 +82,10 @@ void bind_pipeline(nb::module_& module) {
       });
 }
 
-void bind_op(nb::module_& module) {
-  nb::class_<Op>(module, "Op")
-      .def("json", [](const Op& op) { return op_json(op.schema(), op.plugin_schema()); })
-      .def("gradient", &Op::gradient)
-      .def("identity", [](const Op& op) { return reinterpret_cast<uintptr_t>(&op.schema()); });
-}
-
 }  // namespace
 
 void bind_host(nb::module_& module) {
   using Self = const ListeningHost&;
-  bind_op(module);
   bind_pipeline(module);
   module.def("available_cores", available_cores);
   nb::class_<ListeningHost>(module, "Host")
@@ -105,30 +97,34 @@ void bind_host(nb::module_& module) {
            })
       .def(
           "add_plugins", [](Self host, const fs::path& place) { return plugin_files_json(host->add_plugins(place)); },
-          WithoutGil())
+          Unlocked())
       .def(
-          "plugins", [](Self host) { return plugin_files_json(host->plugin_files()); }, WithoutGil())
+          "plugins", [](Self host) { return plugin_files_json(host->plugin_files()); }, Unlocked())
       .def(
           "op", [](Self host, std::string_view name, std::string_view version) { return host->op(name, version); },
-          WithoutGil())
+          Unlocked())
+      .def(
+          "live_op",
+          [](Self host, std::string_view name, std::string_view version) { return host->live_op(name, version); },
+          Unlocked())
       .def(
           "load",
           [](Self host, const fs::path& file, std::string_view device) {
             return host->load(file, Device::named(device));
           },
-          WithoutGil())
+          Unlocked())
       .def(
           "parse",
           [](Self host, std::string_view json, std::string_view device) {
             return host->parse(json, "pipeline", Device::named(device));
           },
-          WithoutGil())
+          Unlocked())
       .def(
-          "reload", [](Self host) { host->reload(); }, WithoutGil())
+          "reload", [](Self host) { host->reload(); }, Unlocked())
       .def(
-          "watch", [](Self host) { host->watch(); }, WithoutGil())
+          "watch", [](Self host) { host->watch(); }, Unlocked())
       .def(
-          "unwatch", [](Self host) { host->unwatch(); }, WithoutGil());
+          "unwatch", [](Self host) { host->unwatch(); }, Unlocked());
 }
 
 }  // namespace opdock::python

@@ -1,9 +1,9 @@
 #include "values.h"
 
+#include <fmt/core.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-
-#include "core/fail.h"
+#include <opdock/error.h>
 
 namespace opdock::python {
 namespace {
@@ -12,7 +12,8 @@ template <class T>
 Value value_as(nb::handle object, const AttributeSchema& attribute) {
   T value{};
   if (nb::try_cast(object, value)) return value;
-  fail("{} is {}; it must be of type {}", attribute.name, nb::repr(object).c_str(), name_of(attribute.type));
+  throw Error(fmt::format("{} is {}; it must be of type {}", attribute.name, nb::repr(object).c_str(),
+                          name_of(attribute.type)));
 }
 
 }  // namespace
@@ -28,14 +29,6 @@ std::optional<Value> value_of(nb::handle object, const AttributeSchema& attribut
     case ValueType::integers: return value_as<std::vector<int64_t>>(object, attribute);
     default: return value_as<std::vector<std::string>>(object, attribute);
   }
-}
-
-Attributes by_name(const OpSchema& op, const AttributeList& values) {
-  Attributes attributes;
-  for (size_t index = 0; index < values.size(); ++index) {
-    if (const std::optional<Value>& value = values[index]) attributes[op.attributes.at(index).name] = *value;
-  }
-  return attributes;
 }
 
 }  // namespace opdock::python

@@ -7,12 +7,7 @@
 
 namespace opdock::python {
 
-/// One for each of an op's attributes, in order. Empty stands for the default.
-using AttributeList = std::vector<std::optional<Value>>;
-
-/// Nothing for None. The host checks the value's range.
+/// Nothing for None, which stands for the default. The host checks the value's range.
 std::optional<Value> value_of(nb::handle object, const AttributeSchema& attribute);
-
-Attributes by_name(const OpSchema& op, const AttributeList& values);
 
 }  // namespace opdock::python

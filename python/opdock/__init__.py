@@ -9,16 +9,34 @@ The functions here are those of `default_host`.
 from opdock import _installation, _native
 from opdock._function import Function
 from opdock._host import Event, Host
-from opdock._native import Error
+from opdock._native import (
+    BadCallError,
+    BadDataError,
+    BadFileError,
+    DeviceError,
+    Error,
+    LimitError,
+    NotFoundError,
+    OutOfMemoryError,
+    PluginError,
+)
 from opdock._pipeline import Node, Pipeline, Port
 
 __all__ = [
+    "BadCallError",
+    "BadDataError",
+    "BadFileError",
+    "DeviceError",
     "Error",
     "Event",
     "Function",
     "Host",
+    "LimitError",
     "Node",
+    "NotFoundError",
+    "OutOfMemoryError",
     "Pipeline",
+    "PluginError",
     "Port",
     "add_plugins",
     "cmake_prefix_path",

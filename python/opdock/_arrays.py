@@ -13,11 +13,11 @@ def plain_array(value: Any, name: str) -> Any:
     import numpy as np
 
     if np.ma.is_masked(value):
-        raise _native.Error(f"{name} has masked elements, which an op would read; fill them, or leave them out")
+        raise _native.BadCallError(f"{name} has masked elements, which an op would read; fill them, or leave them out")
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise _native.Error(f"{name} is no array: {error}") from None
+        raise _native.BadCallError(f"{name} is no array: {error}") from None
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
@@ -30,18 +30,18 @@ def from_numbers(numbers: Any, name: str, dtypes: Sequence[str], keeps_own: bool
 
     found = plain_array(numbers, name)
     if found.dtype.kind not in "biuf":
-        raise _native.Error(f"{name} is {found.dtype}, and must hold only numbers")
+        raise _native.BadCallError(f"{name} is {found.dtype}, and must hold only numbers")
     if keeps_own and found.dtype.name in ("float32", "float16"):
         return found
     kind = {"b": "bool", "f": "float"}.get(found.dtype.kind, "int")
     dtype = next((each for each in dtypes if kind in each), dtypes[0])
     if found.size and kind == "float" and "float" not in dtype:
-        raise _native.Error(f"{name} is {dtype}, but holds floating-point numbers")
+        raise _native.BadCallError(f"{name} is {dtype}, but holds floating-point numbers")
     if dtype == "bfloat16":
-        raise _native.Error(f"{name} is bfloat16, which NumPy lacks; give an array of that dtype, and no list")
+        raise _native.BadCallError(f"{name} is bfloat16, which NumPy lacks; give an array of that dtype, and no list")
     with np.errstate(over="ignore"):
         converted = found.astype(dtype)
     lost = np.isinf(converted) & np.isfinite(found) if "float" in dtype else converted != found
     if lost.any():
-        raise _native.Error(f"{name} holds {found[lost].flat[0]}, which {dtype} cannot hold")
+        raise _native.BadCallError(f"{name} holds {found[lost].flat[0]}, which {dtype} cannot hold")
     return converted

@@ -1,13 +1,11 @@
-"""Keeps functions on the best version of their ops."""
+"""Tells functions when the host has moved their ops to another version."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from opdock import _native
-from opdock._schema import Schema
 
 
 class Follower(Protocol):
@@ -18,35 +16,31 @@ F = TypeVar("F", bound=Follower)
 
 
 @dataclass
-class _Choice:
-    name: str
-    versions: str
-    op: _native.Op
+class _Followed:
+    live: _native.LiveOp
+    seen: _native.Op | None = None
 
 
 class Followers:
-    def __init__(self, host: _native.Host) -> None:
-        self._host = host
-        self._choices: WeakKeyDictionary[Follower, _Choice] = WeakKeyDictionary()
+    def __init__(self) -> None:
+        self._followed: WeakKeyDictionary[Follower, _Followed] = WeakKeyDictionary()
 
-    def add(self, follower: F, name: str, version: str | None) -> F:
-        """Without a version, it takes the newest, and stays within that major version."""
-        op = self._host.op(name, version or "")
-        follower._switch_to(op)
-        choice = self._choices[follower] = _Choice(name, version or Schema(op).version.partition(".")[0], op)
-        self._update(follower, choice)  # A reload may have come in between.
+    def add(self, follower: F, live: _native.LiveOp) -> F:
+        followed = _Followed(live)
+        self._update(follower, followed)
+        self._followed[follower] = followed
+        self._update(follower, followed)  # A reload may have come in between.
         return follower
 
     def update(self) -> None:
-        for follower, choice in self._choices.copy().items():
-            self._update(follower, choice)
+        for follower, followed in self._followed.copy().items():
+            self._update(follower, followed)
 
-    def _update(self, follower: Follower, choice: _Choice) -> None:
-        with contextlib.suppress(_native.Error):  # If no version remains, the loaded one keeps serving.
-            op = self._host.op(choice.name, choice.versions)
-            if op.identity() != choice.op.identity():
-                follower._switch_to(op)
-                choice.op = op
+    def _update(self, follower: Follower, followed: _Followed) -> None:
+        op = followed.live.pin()
+        if followed.seen is None or op.identity() != followed.seen.identity():
+            follower._switch_to(op)
+            followed.seen = op
 
 
 class Namespace(Generic[F]):

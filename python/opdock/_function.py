@@ -11,10 +11,12 @@ class Function(_native.Function):
     def __init__(self, threads: int) -> None:
         super().__init__()
         self._threads = threads
+        self._usual_outputs: list[str] | None = None
 
     def _switch_to(self, op: _native.Op) -> None:
         schema = Schema(op)
-        self._use(op, [*schema.keywords, OUTPUTS], self._threads)
+        self._usual_outputs = schema.usual_outputs(self._usual_outputs)
+        self._use(op, [*schema.keywords, OUTPUTS], schema.output_positions(self._usual_outputs), self._threads)
         schema.document(self)
 
     def __repr__(self) -> str:

@@ -50,7 +50,7 @@ class Host:
                 method(Event(kind, file, message.decode(errors="replace")))
 
         self._native = _native.Host(HOME, self._threads, allow_world_writable_plugins, listener)
-        self._followers = Followers(self._native)
+        self._followers = Followers()
         self._namespaces: list[Namespace[Any]] = []
         self.ops = self._namespace(self.op)
         """Each op as a function, such as `ops.huber_loss`."""
@@ -64,7 +64,7 @@ class Host:
         """
         found = json.loads(self._native.add_plugins(place))
         if found["skipped"] and not Path(place).is_dir():
-            raise _native.Error("{file}: {reason}".format(**found["skipped"][0]))
+            raise _native.BadFileError("{file}: {reason}".format(**found["skipped"][0]))
         names = [name for plugin in found["plugins"] for name in plugin["ops"]]
         self._followers.update()
         # Unlike a reload, this may move a name on to another major version.
@@ -101,6 +101,7 @@ class Host:
     def reload(self) -> None:
         """Looks at every plugin and pipeline file now. A bad file changes nothing, and becomes an event."""
         self._native.reload()
+        self._followers.update()
 
     def watch(self) -> None:
         """Reloads whenever something changes, on a thread of its own. A forked child does not inherit this."""
@@ -110,12 +111,12 @@ class Host:
     def unwatch(self) -> None:
         """Ends that. A listener must not call it."""
         if _listening.active:
-            raise _native.Error("a listener cannot stop the thread that calls it")
+            raise _native.BadCallError("a listener cannot stop the thread that calls it")
         self._native.unwatch()
         _watching.discard(self)
 
     def _follow(self, follower: F, name: str, version: str | None) -> F:
-        return self._followers.add(follower, name, version)
+        return self._followers.add(follower, self._native.live_op(name, version or ""))
 
     def _namespace(self, find: Callable[[str], F]) -> Namespace[F]:
         namespace = Namespace(find, lambda: [name for each in self.plugins()["plugins"] for name in each["ops"]])
@@ -125,8 +126,7 @@ class Host:
     def _announce(self, event: Event) -> None:
         outer, _listening.active = _listening.active, True
         try:
-            if event.kind in ("loaded", "removed"):
-                self._followers.update()
+            self._followers.update()
             for listener in self._listeners.copy():
                 listener(event)
         finally:
@@ -141,16 +141,11 @@ _listening = _Listening()
 _watching: set[Host] = set()
 
 
-# A watching thread must hold no lock when the process forks, and call no Python once the interpreter is ending.
-def _pause_watching() -> None:
-    for host in () if _listening.active else _watching.copy():
+# A watching thread must call no Python once the interpreter is ending.
+def _stop_watching() -> None:
+    for host in _watching.copy():
         host._native.unwatch()
 
 
-def _resume_watching() -> None:
-    for host in _watching.copy():
-        host._native.watch()
-
-
-os.register_at_fork(before=_pause_watching, after_in_parent=_resume_watching, after_in_child=_watching.clear)
-atexit.register(_pause_watching)
+os.register_at_fork(after_in_child=_watching.clear)
+atexit.register(_stop_watching)

@@ -33,6 +33,14 @@ class Schema:
                 name += "_"
             self.keywords.append(name)
 
+    def usual_outputs(self, so_far: list[str] | None) -> list[str]:
+        """What a function returns by default. That never changes, though a later version may offer more outputs."""
+        return so_far or [port["name"] for port in self.outputs if not port["intermediate"]]
+
+    def output_positions(self, names: list[str]) -> list[int]:
+        known = [port["name"] for port in self.outputs]
+        return [known.index(name) for name in names]
+
     def document(self, function: Any) -> None:
         """Makes a callable look like a function that was written for this op."""
         function.__name__ = self.name

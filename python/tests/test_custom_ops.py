@@ -168,7 +168,7 @@ def test_what_has_no_derivative_says_so():
         slope.sum().backward()
     with pytest.raises(opdock.Error, match="no gradient for Labels"):
         ot.log_loss_with_logits(x, y).backward()
-    with pytest.raises(opdock.Error, match=r"crf_marginals 1\.0\.0: it has no gradient"):
+    with pytest.raises(opdock.Error, match=r"crf_marginals [\d.]+: it has no gradient"):
         ot.ops.crf_marginals(normal(2, 2), normal(4, 2))[1].sum().backward()
 
 

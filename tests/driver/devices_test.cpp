@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "plugins/plugin.h"
+#include "call/plugin.h"
 #include "support/scratch.h"
 
 namespace opdock {

@@ -1,12 +1,12 @@
 // What only the harness can show: how much work is queued, and when it runs.
 #include <cuda_harness.h>
+#include <opdock/bound_call.h>
 #include <opdock/formats.h>
 
 #include <cmath>
 
+#include "core/backend.h"
 #include "core/fail.h"
-#include "plugins/bound_call.h"
-#include "plugins/late_fault.h"
 #include "support/scratch.h"
 
 namespace opdock {
@@ -120,26 +120,27 @@ TEST(CudaQueue, WorkWhoseCaptureIsSpoiltStillRuns) {
   EXPECT_THAT(number.to_doubles(), ElementsAre(6));
 }
 
-TEST(CudaLateFault, IsSeenOnlyOnceTheStreamHasGotThere) {
+TEST(CudaFaultRecord, IsSeenOnlyOnceTheStreamHasGotThere) {
   const Op op = Host().op("label_smooth_cross_entropy");
   const Tensor logits = Tensor::of<float>({1, 2}, {0, 0}).to(kCuda);
   const Tensor label = Tensor::of<int64_t>({1}, {7}).to(kCuda);
   const Tensor loss({DType::float32, {1}}, kCuda);
-  ThreadPool threads(1);
-  const BoundCall call(op, {logits.type(), label.type(), std::nullopt}, {}, {}, {kCuda, Isa::baseline, &threads});
+  const std::optional<TypeView> types[] = {
+      TypeView{logits.dtype(), logits.shape()}, TypeView{label.dtype(), label.shape()}, {}};
+  const BoundCall call(op, {types}, {.device = kCuda});
   const std::shared_ptr<void> workspace = allocate(kCuda, call.workspace_bytes());
   const std::unique_ptr<Queue> queue = make_queue(kCuda);
-  LateFault fault(kCuda);
+  FaultRecord fault(op, kCuda);
 
   call.run({std::vector<void*>{logits.data(), label.data(), nullptr}, std::vector{loss.data()}, workspace.get(),
-            queue->stream(), fault.record()});
-  fault.follow(queue->stream());
+            queue->stream(), &fault});
   EXPECT_FALSE(fault.is_raised());
   queue->wait();
   EXPECT_TRUE(fault.is_raised());
   EXPECT_TRUE(std::isnan(loss.to_doubles()[0]));
-  EXPECT_THAT(describe_fault(op.schema(), fault.take().value()), HasSubstr("Label[0] is 7"));
-  EXPECT_FALSE(fault.is_raised() || fault.take());
+  EXPECT_THAT(error_of([&] { fault.check(); }), HasSubstr("Label[0] is 7"));
+  EXPECT_FALSE(fault.is_raised());
+  EXPECT_EQ(error_of([&] { fault.check(); }), "");
 }
 
 }  // namespace

@@ -27,12 +27,33 @@ add_test_plugin(v1_1_times_3 MINOR=1 FACTOR=3)
 add_test_plugin(v2_0_times_5 MAJOR=2 FACTOR=5)
 add_test_plugin(accumulating OUTPUT_FLAGS=OPDOCK_PORT_ACCUMULATES)
 
+add_test_plugin(another_output MINOR=2
+  "IN_INFER=if (inference->op->output_count == 2) inference->set_output(inference, 1, OPDOCK_FLOAT32, 0)"
+  "IN_KERNEL=if (call->op->output_count == 2 && call->outputs[1]) *(float*)call->outputs[1]->data = size"
+  "IN_ENTRY=static opdock_port count\; static const opdock_port* both[2]\; count = *PORT(\"Count\", OPDOCK_PORT_OPTIONAL)\; both[0] = forward.outputs[0]\; both[1] = &count\; forward.outputs = both\; forward.output_count = 2\; forward.example_count = 0")
+
+# These pass their trial, and could break a call that was written for 1.0.
+add_test_plugin(renamed_attribute MINOR=2 "IN_ENTRY=pause_ms.name = \"wait_ms\"")
+add_test_plugin(another_default MINOR=2
+  "IN_ENTRY=static const opdock_value one = {sizeof one, OPDOCK_VALUE_INT64, 0, 1}\; pause_ms.default_value = &one")
+add_test_plugin(no_gradient MINOR=2 "IN_ENTRY=forward.gradient = NULL")
+add_test_plugin(swapped_inputs MINOR=2
+  "IN_ENTRY=static const opdock_port* swapped[2]\; swapped[0] = inputs[1]\; swapped[1] = inputs[0]\; backward.inputs = swapped")
+add_test_plugin(another_shape MINOR=2 "IN_INFER=inference->set_output(inference, 0, input->dtype, 0)"
+  "IN_ENTRY=forward.example_count = backward.example_count = 0")
+
+add_test_plugin(fails_on_three "IN_KERNEL=if (size == 3) return OPDOCK_FAILED")
+add_test_plugin(hangs_on_three "IN_KERNEL=while (size == 3) sleep(1)")
+add_test_plugin(hangs_while_flagged MINOR=2
+  "WHILE_LOADING=while (getenv(\"STRETCH_HANGS_WHILE\") && !access(getenv(\"STRETCH_HANGS_WHILE\"), F_OK)) nanosleep(&(struct timespec){0, 9000000}, NULL)")
 add_test_plugin(no_entry ENTRY=another_name)
 add_test_plugin(null_entry "IN_ENTRY=return NULL")
 add_test_plugin(missing_symbol "DECLARE=void absent_function(void)" "IN_KERNEL=if (size == 12345) absent_function()")
 add_test_plugin(missing_library)
 add_library(absent_library SHARED stretch.c)
 target_link_libraries(absent_library PRIVATE opdock::plugin_api)
+target_compile_options(absent_library PRIVATE -fno-sanitize=all)
+set_target_properties(absent_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins/elsewhere)
 target_link_libraries(test_plugin_missing_library PRIVATE -Wl,--no-as-needed absent_library)
 set_target_properties(test_plugin_missing_library PROPERTIES SKIP_BUILD_RPATH ON)
 add_test_plugin(abi_too_new OLDEST_ABI=99)

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <set>
 #include <sstream>
+#include <thread>
 
 namespace opdock {
 namespace fs = std::filesystem;
@@ -63,6 +64,19 @@ std::string stretch_pipeline(const std::string& node_keys, const std::string& mo
 
 float factor_of(const Pipeline& pipeline) {
   return pipeline.run({{"x", Tensor::of<float>({1}, {1})}}).at("y").elements<float>()[0];
+}
+
+float factor_of(const Op& stretch) {
+  return stretch.call({{"X", Tensor::of<float>({1}, {1})}}).at("Out").elements<float>()[0];
+}
+
+bool soon(const std::function<bool()>& condition) {
+  using namespace std::chrono_literals;
+  for (const auto end = std::chrono::steady_clock::now() + 20s; std::chrono::steady_clock::now() < end;
+       std::this_thread::sleep_for(2ms)) {
+    if (condition()) return true;
+  }
+  return false;
 }
 
 }  // namespace opdock

@@ -47,5 +47,9 @@ size_t mapped_copies(const std::string& name);
 std::string stretch_pipeline(const std::string& node_keys = "", const std::string& more_keys = "");
 /// What that pipeline multiplies by.
 float factor_of(const Pipeline& pipeline);
+float factor_of(const Op& stretch);
+
+/// Whether it comes to hold within 20 s.
+bool soon(const std::function<bool()>& condition);
 
 }  // namespace opdock

@@ -11,9 +11,9 @@ set_target_properties(harness_resident PROPERTIES
   OUTPUT_NAME opdock-resident RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bin)
 
 add_custom_target(gpu_kit_programs DEPENDS
-  opdock_product opdock-resident crf_shapes pipeline_test swap_test
+  opdock_product opdock-resident crf_shapes c_api_test pipeline_test swap_test
   harness_opdock harness_helper harness_resident harness_crf_shapes pipeline_harness_test swap_harness_test
-  times_2_harness times_3_harness)
+  c_api_harness_test times_2_harness times_3_harness)
 foreach(plugin IN LISTS OPDOCK_PLUGINS)
   add_dependencies(gpu_kit_programs ${plugin}_test ${plugin}_harness_test)
 endforeach()

@@ -49,7 +49,9 @@ def binaries(build: Path) -> dict[str, Path]:
                 same.append(f"plugins/{plugin}.so")
                 files[f"{home}bin/{plugin}_test"] = build / "plugins" / plugin / f"{plugin}_{suffix}"
         files |= {home + name: build / home / name for name in same}
-        files |= {f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("pipeline", "swap")}
+        files |= {
+            f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("c_api", "pipeline", "swap")
+        }
     stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads"]
     return files | {f"test_plugins/{name}.so": build / f"test_plugins/{name}.so" for name in stand_ins}
 

@@ -1,4 +1,4 @@
-// Tensor files. Link opdock::formats.
+// Tensor files, and schemas as JSON. Link opdock::formats.
 #pragma once
 
 #include <opdock/pipeline.h>
@@ -26,5 +26,10 @@ struct Safetensors {
 Safetensors read_safetensors(const std::filesystem::path& file);
 void write_safetensors(const std::filesystem::path& file, const Safetensors& content);
 Tensor read_npy(const std::filesystem::path& file);
+
+/// What `opdock list --json` prints: {"plugins": [...], "skipped": [...]}.
+std::string plugin_files_json(const std::vector<PluginFile>& files);
+/// What `opdock describe --json` prints.
+std::string op_json(const OpSchema& op, const PluginSchema& plugin);
 
 }  // namespace opdock

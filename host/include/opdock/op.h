@@ -1,6 +1,8 @@
 // One operator of a loaded plugin, called on its own.
 #pragma once
 
+#include <opdock/executor.h>
+#include <opdock/gradient_wiring.h>
 #include <opdock/schema.h>
 
 #include <memory>
@@ -15,7 +17,10 @@ class Plugin;
 struct CallOptions {
   Device device = kCpu;
   int threads = 1;
-  std::optional<Isa> isa{};  ///< The highest to use; best_isa() by default.
+  std::optional<Isa> isa{};              ///< The highest to use; best_isa() by default.
+  std::shared_ptr<Executor> executor{};  ///< In place of `threads`, for which each call starts threads of its own.
+
+  bool operator==(const CallOptions&) const = default;
 };
 
 /// A handle that keeps its plugin loaded. Any threads may use it at once.
@@ -27,6 +32,8 @@ class Op {
   std::string title() const;
   /// From the same version of the same plugin.
   std::optional<Op> gradient() const;
+  /// Null if it has no gradient op. It lives as long as the op.
+  const GradientWiring* gradient_wiring() const;
 
   /// Checks everything, runs the op and waits for it. It returns, on the CPU, the named `outputs`; by default, all
   /// that are not intermediates.

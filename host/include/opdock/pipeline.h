@@ -4,6 +4,7 @@
 #include <opdock/schema.h>
 
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,7 @@ class Pipeline {
   std::shared_ptr<const PipelineInfo> info() const;
 
  private:
-  friend class Reloader;
+  friend class PipelineFollower;
   friend class Session;
   class State;
   explicit Pipeline(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -66,6 +67,10 @@ class Session {
 
   /// Refuses a run whose outputs and scratch memory would come to more.
   void limit_memory(size_t bytes);
+
+  /// Once a stop is requested there, a run on the CPU ends as soon as its kernels allow, with an Error of the kind
+  /// `limit`.
+  void cancel_on(std::stop_token token);
 
   /// Runs, and waits for the device. The results are on the pipeline's device, and the next run overwrites them.
   const Tensors& run();

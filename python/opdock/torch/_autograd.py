@@ -1,4 +1,4 @@
-"""Derives an op's backward pass from the names of its gradient op's ports, as the ABI defines them."""
+"""Derives an op's backward pass from the wiring of its gradient op."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,36 +7,20 @@ import torch
 from torch import Tensor
 
 from opdock import _native
-from opdock._schema import GRADIENT, Schema
+from opdock._schema import Schema
 from opdock.torch._checks import require_zeros
 
 
-def _positions(ports: list[dict[str, Any]], suffix: str = "") -> dict[str, int]:
-    return {port["name"] + suffix: index for index, port in enumerate(ports)}
-
-
 class Backward:
-    def __init__(self, forward: Schema, gradient: Schema, run_gradient: Callable[..., Any]) -> None:
+    def __init__(
+        self, forward: Schema, gradient: Schema, wiring: _native.GradientWiring, run_gradient: Callable[..., Any]
+    ) -> None:
         self._forward = forward
         self._run_gradient = run_gradient
-        inputs, outputs = _positions(forward.inputs), _positions(forward.outputs)
-        upstreams = _positions(forward.outputs, GRADIENT)
-        read = _positions(gradient.inputs)
-
-        # Each of the gradient op's inputs is one of these three lists' entries.
-        self._sources = [
-            ("input", inputs[name])
-            if name in inputs
-            else ("output", outputs[name])
-            if name in outputs
-            else ("upstream", upstreams[name])
-            for name in read
-        ]
-        attributes = _positions(forward.attributes)
-        self._attributes = [attributes.get(attribute["name"]) for attribute in gradient.attributes]
-        slopes = _positions(gradient.outputs)
-        self._slopes = [slopes.get(port["name"] + GRADIENT) for port in forward.inputs]
-        self._dead_ends = [index for name, index in upstreams.items() if name not in read]
+        self._sources = wiring.reads
+        self._attributes = wiring.attributes
+        self._slopes = wiring.gradients
+        self._dead_ends = [index for index, taker in enumerate(wiring.upstreams) if taker is None]
         """The outputs whose gradients the gradient op cannot take."""
 
         self.needed_outputs = 0
@@ -64,7 +48,9 @@ class Backward:
         wanted = 0
         for port, slope, is_needed in zip(self._forward.inputs, self._slopes, needed, strict=False):
             if is_needed and slope is None:
-                raise _native.Error(f"{self._forward.title}: it has no gradient for {port['name']}; detach that input")
+                raise _native.BadCallError(
+                    f"{self._forward.title}: it has no gradient for {port['name']}; detach that input"
+                )
             if is_needed and slope is not None:
                 wanted |= 1 << slope
 
@@ -100,12 +86,11 @@ class Backward:
         return bool(ctx.settings[-1] >> output & 1) or not self._forward.outputs[output]["optional"]
 
 
-def refusal(schema: Schema) -> Callable[..., None]:
+def refusal(schema: Schema, is_gradient: bool) -> Callable[..., None]:
     """The backward pass of an op that has no gradient op."""
-    is_gradient = any(port["name"].endswith(GRADIENT) for port in schema.outputs)
     reason = "opdock has no second derivatives" if is_gradient else "it has no gradient; detach its inputs"
 
     def backward(ctx: Any, *upstreams: Tensor) -> None:
-        raise _native.Error(f"{schema.title}: {reason}")
+        raise _native.BadCallError(f"{schema.title}: {reason}")
 
     return backward

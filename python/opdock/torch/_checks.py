@@ -85,7 +85,7 @@ watch_gold_paths = _define(
 def _require_zeros(gradient: Tensor, message: str) -> Tensor:
     def judge(arrived: Tensor) -> None:
         if arrived.item():
-            raise _native.Error(message)
+            raise _native.BadCallError(message)
 
     flows = gradient.any()
     when_on_cpu(flows, judge)

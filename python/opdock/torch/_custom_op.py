@@ -6,6 +6,7 @@ was registered stays loaded.
 """
 
 import functools
+import os
 import threading
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from opdock import _native
-from opdock._schema import GRADIENT, OUTPUTS, Schema
+from opdock._schema import OUTPUTS, Schema
 from opdock.torch._autograd import Backward, refusal
 from opdock.torch._forward_mode import RefusingTangents
 from opdock.torch._kernel import Kernel, dtype_name
@@ -32,6 +33,10 @@ _HALVES = (torch.float16, torch.bfloat16)
 _library = torch.library.Library("opdock", "FRAGMENT")
 _registered: dict[int, "CustomOp"] = {}
 _registering = threading.RLock()
+# A watching thread may be registering, and a child must not inherit that half done.
+os.register_at_fork(
+    before=_registering.acquire, after_in_parent=_registering.release, after_in_child=_registering.release
+)
 
 
 def custom_op_for(op: _native.Op) -> "CustomOp":
@@ -65,15 +70,19 @@ class CustomOp:
 
         self._always_wanted = 0
         guarding: Any = RefusingTangents(_library, schema.title)
-        if gradient_op := op.gradient():
+        self._subjects = [op.differentiated_input(index) for index in range(len(schema.outputs))]
+        """For each output: the input whose gradient it is, if it is one."""
+        gradient_op, wiring = op.gradient(), op.gradient_wiring()
+        if gradient_op and wiring:
             gradient = custom_op_for(gradient_op)
-            backward = Backward(schema, gradient.schema, gradient.overload)
+            backward = Backward(schema, gradient.schema, wiring, gradient.overload)
             self._always_wanted = backward.needed_outputs
             torch.library.register_autograd(
                 self.overload, backward.backward, setup_context=backward.setup_context, lib=guarding
             )
         else:
-            torch.library.register_autograd(self.overload, refusal(schema), lib=guarding)
+            is_gradient = any(subject is not None for subject in self._subjects)
+            torch.library.register_autograd(self.overload, refusal(schema, is_gradient), lib=guarding)
 
         floating = [port["dtypes"] for port in schema.inputs if "float32" in port["dtypes"]]
         if any(dtype_name(half) not in dtypes for dtypes in floating for half in _HALVES):
@@ -81,19 +90,15 @@ class CustomOp:
                 _library.impl(name, functools.partial(self._in_float32, device), f"Autocast{device.upper()}")
 
         self._output_names = [port["name"] for port in schema.outputs]
-        inputs = [port["name"] for port in schema.inputs]
-        self._usual_outputs = [
-            (index, inputs.index(subject) if (subject := port["name"].removesuffix(GRADIENT)) in inputs else 0)
-            for index, port in enumerate(schema.outputs)
-            if not port["intermediate"]
-        ]
 
     def _in_float32(self, device: str, *arguments: Any) -> Any:
         """Autocast, for an op that cannot read half precision itself."""
         with torch.autocast(device, enabled=False):
             return self.overload(*(a.float() if isinstance(a, Tensor) and a.dtype in _HALVES else a for a in arguments))
 
-    def arguments(self, *inputs: Any, **named: Any) -> tuple[tuple[Any, ...], list[int]]:
+    def arguments(
+        self, usual_outputs: list[int], inputs: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], list[int]]:
         """What `overload` takes for this call, and which of its results to return. torch.compile traces this."""
         schema = self.schema
         if len(inputs) > len(schema.inputs):
@@ -104,14 +109,16 @@ class CustomOp:
             raise TypeError(f"{schema.name}() cannot take {', '.join(named)}; its arguments are {schema.signature()}")
         for port, value in zip(schema.inputs, values):  # noqa: B905 (PyTorch 2.4 cannot trace `strict`)
             if value is None and not port["optional"]:
-                raise _native.Error(f"{schema.title}: the input {port['name']} is missing")
+                raise _native.BadCallError(f"{schema.title}: the input {port['name']} is missing")
 
         if names is None:  # The gradient of an absent input is left out.
-            results = [index for index, subject in self._usual_outputs if values[subject] is not None]
+            results = [index for index in usual_outputs if values[self._subjects[index] or 0] is not None]
         else:
             for name in names:
                 if name not in self._output_names:
-                    raise _native.Error(f"{schema.title}: it has no output {name!r}; it has {self._output_names}")
+                    raise _native.BadCallError(
+                        f"{schema.title}: it has no output {name!r}; it has {self._output_names}"
+                    )
             results = [self._output_names.index(name) for name in names]
         wanted = self._always_wanted
         for index in results:

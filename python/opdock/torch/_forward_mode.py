@@ -30,4 +30,6 @@ class RefusingTangents:
     def _refuse_tangents(self, arguments: tuple[Any, ...]) -> None:
         for each in arguments:
             if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
-                raise _native.Error(f"{self._title}: opdock has no forward-mode derivatives; use backward, or detach")
+                raise _native.BadCallError(
+                    f"{self._title}: opdock has no forward-mode derivatives; use backward, or detach"
+                )

@@ -18,14 +18,17 @@ class Function:
     def __init__(self, host: opdock.Host, versions: str | None) -> None:
         self._host = host
         self._versions = versions
+        self._usual_outputs: list[str] | None = None
 
     def _switch_to(self, op: _native.Op) -> None:
-        self._current = custom_op_for(op)
-        self._current.schema.document(self)
+        custom = custom_op_for(op)
+        self._usual_outputs = custom.schema.usual_outputs(self._usual_outputs)
+        self._current = custom, custom.schema.output_positions(self._usual_outputs)
+        custom.schema.document(self)
 
     def __call__(self, *inputs: Tensor | None, **named: Any) -> Any:
-        current = self._current
-        arguments, results = current.arguments(*inputs, **named)
+        current, usual_outputs = self._current
+        arguments, results = current.arguments(usual_outputs, inputs, named)
         outputs = current.overload(*arguments)
         if isinstance(outputs, Tensor):
             return outputs
@@ -33,8 +36,8 @@ class Function:
 
     def custom_op(self, *inputs: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:
         """The custom op that this call would run, and its arguments, as `torch.library.opcheck` takes them."""
-        current = self._current
-        return current.overload, current.arguments(*inputs, **named)[0]
+        current, usual_outputs = self._current
+        return current.overload, current.arguments(usual_outputs, inputs, named)[0]
 
     def __deepcopy__(self, _memo: object) -> "Function":
         return self

@@ -75,7 +75,7 @@ class Kernel:
         for port, device in zip(ports, devices, strict=True):
             if device is not None and device != devices[0]:
                 places = f"{port['name']} is on {device}, but {ports[0]['name']} is on {devices[0]}"
-                raise _native.Error(f"{self._schema.title}: {places}")
+                raise _native.BadCallError(f"{self._schema.title}: {places}")
 
     def _bind_anew(
         self, types: Sequence[Any], settings: tuple[Any, ...], threads: int
@@ -86,7 +86,9 @@ class Kernel:
         for port, given in zip(schema.inputs, types, strict=True):
             if given and dtype_name(given[0]) not in port["dtypes"]:
                 allowed = " or ".join(port["dtypes"])
-                raise _native.Error(f"{schema.title}: {port['name']} is {dtype_name(given[0])}; it must be {allowed}")
+                raise _native.BadCallError(
+                    f"{schema.title}: {port['name']} is {dtype_name(given[0])}; it must be {allowed}"
+                )
         named = [given and (dtype_name(given[0]), tuple(given[1])) for given in types]
         wanted = [port["name"] for index, port in enumerate(schema.outputs) if settings[-1] >> index & 1]
         call = _native.RawCall(self._op, named, settings[:-1], wanted, str(device), threads)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from opdock import _native
+from opdock._schema import Schema
 
-_records: dict[tuple[_native.Op, torch.device], _native.LateFault] = {}
+_records: dict[tuple[_native.Op, torch.device], _native.FaultRecord] = {}
 _on_their_way: deque[tuple[torch.cuda.Event, Tensor, Callable[[Tensor], None]]] = deque()
 
 
@@ -40,11 +41,11 @@ def _judge_arrivals(wait: bool = False) -> None:
         judge(copy)
 
 
-def record_for(op: _native.Op, device: torch.device) -> _native.LateFault:
+def record_for(op: _native.Op, device: torch.device) -> _native.FaultRecord:
     """Raises first, if an earlier call of the op is known to have met bad data."""
     record = _records.get((op, device))
     if record is None:
-        record = _records.setdefault((op, device), _native.LateFault(str(device)))
+        record = _records.setdefault((op, device), _native.FaultRecord(op, str(device)))
     if record.is_raised() and not torch.cuda.is_current_stream_capturing():
         check_errors()
     return record
@@ -56,6 +57,11 @@ def check_errors() -> None:
     records = _records.copy()
     for device in {device for _, device in records}:
         torch.cuda.synchronize(device)
-    messages = [message for (op, _), record in records.items() if (message := record.take(op))]
+    messages = []
+    for (op, _), record in records.items():
+        try:
+            record.check()
+        except _native.BadDataError as error:
+            messages.append(f"{Schema(op).title}: {error}")
     if messages:
-        raise _native.Error(f"{messages[0]} (in an earlier call on the GPU, which gave NaN for it)")
+        raise _native.BadDataError(f"{messages[0]} (in an earlier call on the GPU, which gave NaN for it)")

@@ -1,5 +1,5 @@
 // A plugin's file, as far as it is read before any of it runs.
-#include "plugins/elf.h"
+#include "load/elf.h"
 
 #include "fuzzing.h"
 

@@ -59,6 +59,7 @@ def tests(machine: Machine) -> list[Step]:
             command = [str(test), f"--gtest_filter=-{SLOW_TESTS}"] if machine.rehearsal else [str(test)]
             share = 12 if plugin.stem == "linear_chain_crf" else 1
             steps.append(Step(plugin.stem, command, share, {"OPDOCK_TEST_PLUGIN": str(plugin)}))
+    steps.append(Step("C API", [machine.home / "bin/c_api_test", "--gtest_filter=*Stream*"]))
     return [*steps, Step("pipelines", [machine.home / "bin/pipeline_test", "--gtest_filter=Pipeline.*"])]
 
 

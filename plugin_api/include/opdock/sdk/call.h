@@ -1,6 +1,7 @@
 // What a kernel is lent for one call.
 #pragma once
 
+#include <opdock/ext/cancellation.h>
 #include <opdock/plugin.h>
 #include <opdock/sdk/error.h>
 #include <opdock/sdk/tensor.h>
@@ -48,6 +49,12 @@ class Call {
   int thread_count() const { return static_cast<int>(raw_.thread_count); }
   void* stream() const { return raw_.stream; }
   opdock_fault* fault() const { return raw_.fault; }
+
+  /// Whether the host will discard the result, as when a server's client has gone. A long kernel may then skip work.
+  bool is_cancelled() const {
+    const void* const table = raw_.find_extension ? raw_.find_extension(&raw_, OPDOCK_EXT_CANCELLATION) : nullptr;
+    return table && static_cast<const opdock_cancellation*>(table)->is_cancelled(&raw_) != 0;
+  }
 
   /// Runs body(index, worker) for each index below `count`. The body must not throw. For equal bits at every thread
   /// count, cut the work by its size alone, and add partial results in the order of their indices.

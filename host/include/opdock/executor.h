@@ -1,0 +1,28 @@
+// The threads that kernels borrow. Ours is one pool; a framework's own can be another.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace opdock {
+
+class Executor {
+ public:
+  using Task = void (*)(void* context, int64_t index, uint32_t worker);
+
+  virtual ~Executor() = default;
+
+  /// How many tasks can run at once, the caller's included. It never changes.
+  virtual int size() const = 0;
+  /// Runs the task for each index below `count`, in any order, and returns when all have ended. `worker` is below
+  /// size(), and no two tasks of one call have the same one at the same time. Any threads may call it at once.
+  virtual void parallel_for(int64_t count, Task task, void* context) noexcept = 0;
+};
+
+/// `threads` counts the calling thread, and 0 means available_cores(). They start at the first call that needs them.
+std::shared_ptr<Executor> make_thread_pool(int threads);
+
+/// The cores that this process may use.
+int available_cores();
+
+}  // namespace opdock

@@ -1,0 +1,53 @@
+// A trained model as a server or a library offers it: columns of cells go in, and an answer for each row comes out.
+#pragma once
+
+#include <set>
+
+#include "model/predictor.h"
+
+namespace opdock {
+
+struct TextColumn {
+  std::string name;
+  std::vector<std::string> cells;
+};
+
+struct RowAnswers {
+  std::vector<double> numbers;        ///< If the label is a number.
+  std::vector<std::string> labels;    ///< If it is not.
+  std::vector<double> probabilities;  ///< Of those labels, if the model gives them.
+};
+
+class ColumnPredictor {
+ public:
+  ColumnPredictor(Model model, Device device);
+  ColumnPredictor(const ColumnPredictor&) = delete;
+  ColumnPredictor& operator=(const ColumnPredictor&) = delete;
+
+  const Pipeline& pipeline() const { return predictor_.pipeline(); }
+  std::vector<ColumnUse> columns() const { return model_.feeds.columns(); }
+  /// Whether a column of that name is of any use. The caller leaves the others out.
+  bool reads(std::string_view column) const;
+  /// Whether rows come in sentences or queries.
+  bool takes_offsets() const;
+  bool gives_numbers() const { return model_.feeds.label().kind() == Label::Kind::number; }
+  bool gives_probabilities() const { return gives_probabilities_; }
+
+  /// Without `offsets`, the rows are one sentence or query. `session` is one of pipeline(). Any threads may call it at
+  /// once, each with its own.
+  RowAnswers predict(const std::vector<TextColumn>& columns, std::optional<std::span<const int64_t>> offsets,
+                     Session& session) const;
+
+ private:
+  Table table_of(const std::vector<TextColumn>& columns) const;
+
+  Model model_;
+  std::set<std::string> folded_names_;
+  bool gives_probabilities_;
+  Predictor predictor_;
+};
+
+/// Each number as a cell, which is empty for NaN.
+std::vector<std::string> cells_of(std::span<const double> numbers);
+
+}  // namespace opdock

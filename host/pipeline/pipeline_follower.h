@@ -1,0 +1,56 @@
+// Starts a pipeline, and moves it to new plugins and to edits of its file.
+#pragma once
+
+#include <opdock/host.h>
+
+#include "pipeline/live_plan.h"
+#include "registry/follower.h"
+#include "registry/succession.h"
+
+namespace opdock {
+
+class PipelineFollower final : public Follower {
+ public:
+  /// The config's file, if its edits are to be followed.
+  struct Source {
+    std::filesystem::path file;
+    FileStamp stamp;
+  };
+
+  /// Errors do not name the config's source.
+  static Pipeline start(Registry& registry, PipelineConfig config, Device device, Source source);
+
+  PipelineFollower(PipelineConfig config, Device device, Source source);
+
+  SearchPath places(const SearchPath& own_path, bool after_edit) const override;
+  Device device() const override { return device_; }
+  const std::filesystem::path& file() const override { return source_.file; }
+  bool read_edit(EventQueue& events) override;
+  bool has_edit() const override { return edit_ != nullptr; }
+  bool edit_fits(const Catalog& catalog) const override;
+  void vet(const Catalog& catalog, const Plugin& candidate) const override;
+  void follow(const Catalog& catalog, EventQueue& events) override;
+  bool free_retired() override { return state_ && state_->free_retired(); }
+
+ private:
+  const Plan& running() const { return state_->plan(); }
+  Needs needs_of(size_t node) const { return {config_->nodes[node].version, !device_.is_cpu()}; }
+  std::unique_ptr<const Plan> plan_with(std::vector<Op> ops) const;
+  std::unique_ptr<const Plan> plan_edit(const Catalog& catalog, bool may_keep_ops) const;
+  void follow_edit(const Catalog& catalog, EventQueue& events);
+  void follow_plugins(const Catalog& catalog, EventQueue& events);
+  void complain(const std::string& reason, EventQueue& events);
+
+  std::shared_ptr<const PipelineConfig> config_;
+  Device device_;
+  Source source_;
+  std::unique_ptr<Pipeline::State> state_;  // Null until it has started.
+  // An edit that has not planned yet. It is tried again, since the plugin that it needs may come later.
+  std::shared_ptr<const PipelineConfig> edit_;
+  std::string last_complaint_;
+};
+
+/// A pipeline from a config that the caller has built. Errors name its source.
+Pipeline plan_pipeline(Host& host, PipelineConfig config, Device device = kCpu);
+
+}  // namespace opdock
