@@ -176,6 +176,11 @@ class CommandLine {
                     "For one request's outputs and workspace; by default, 2GiB")
         ->type_name("SIZE")
         ->transform(in_bytes);
+    command
+        .add_option("--max-waiting-replies", serving_.max_waiting_replies,
+                    "For all large replies that clients have yet to take; by default, 512MiB")
+        ->type_name("SIZE")
+        ->transform(in_bytes);
     command.add_option("--max-connections", serving_.max_connections, "Open connections")
         ->capture_default_str()
         ->check(some);
@@ -278,8 +283,7 @@ int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = opdock::cli::CommandLine().run(count, words);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-      opdock::fail("cannot write the output: {}", opdock::system_message());
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) opdock::fail_in_system("cannot write the output");
     return status;
   } catch (const std::bad_alloc&) {
     std::fputs("out of memory\n", stderr);

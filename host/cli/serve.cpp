@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "cli/commands.h"
 
@@ -23,6 +24,7 @@ void serve(const HostOptions& options, const std::vector<std::filesystem::path>&
   log("listening on " + server.url());
   server.run();
   log("stopped");
+  if (server.is_running_abandoned_requests()) std::_Exit(0);
 }
 
 }  // namespace opdock::cli

@@ -30,7 +30,7 @@ class StrictBuilder final : public Json::json_sax_t {
   bool end_array() override { return close(); }
 
   bool key(std::string& name) override {
-    if (++keys_ > kMostKeys) fail("it has more keys than the limit of {}", kMostKeys);
+    if (++keys_ > kMostKeys) fail(ErrorKind::limit, "it has more keys than the limit of {}", kMostKeys);
     const auto [member, is_new] = open_.back()->emplace(name, nullptr);
     if (!is_new) fail("the key {} appears twice in one object", in_quotes(name));
     next_ = &*member;
@@ -51,18 +51,19 @@ class StrictBuilder final : public Json::json_sax_t {
 
   void count_allocation() {
     if (++allocations_ > kMostAllocations)
-      fail("it has more lists, objects and strings than the limit of {}", kMostAllocations);
+      fail(ErrorKind::limit, "it has more lists, objects and strings than the limit of {}", kMostAllocations);
   }
 
   bool add(Json value) {
-    if (++values_ > kMostValues) fail("it has more values than the limit of {}", kMostValues);
+    if (++values_ > kMostValues) fail(ErrorKind::limit, "it has more values than the limit of {}", kMostValues);
     if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
     *next_ = std::move(value);
     return true;
   }
 
   bool open(Json container) {
-    if (open_.size() == kDeepestJson) fail("it nests deeper than the limit of {} levels", kDeepestJson);
+    if (open_.size() == kDeepestJson)
+      fail(ErrorKind::limit, "it nests deeper than the limit of {} levels", kDeepestJson);
     count_allocation();
     add(std::move(container));
     open_.push_back(next_);
@@ -87,13 +88,28 @@ std::string described(const Json& value) {
   return value.is_string() ? in_quotes(value.get_ref<const std::string&>()) : value.dump();
 }
 
+// The library's destructor first moves a container's items to a new list, and ends the process if there is no memory
+// for that. An empty container needs none.
+void empty_out(Json& value) {
+  if (auto* const items = value.get_ptr<Json::array_t*>()) {
+    for (; !items->empty(); items->pop_back()) empty_out(items->back());
+  } else if (auto* const members = value.get_ptr<Json::object_t*>()) {
+    for (; !members->empty(); members->erase(members->begin())) empty_out(members->begin()->second);
+  }
+}
+
+void delete_without_allocating(Json* document) {
+  empty_out(*document);
+  delete document;
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  Json document;
-  StrictBuilder builder(document);
+  const std::unique_ptr<Json, void (*)(Json*)> document(new Json, delete_without_allocating);
+  StrictBuilder builder(*document);
   Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  return document;
+  return std::move(*document);
 }
 
 std::string dump_json(const Json& json, int indent) {
@@ -104,7 +120,7 @@ std::string json_string(std::string_view text) { return dump_json(text); }
 
 JsonPlace JsonPlace::parse(std::string_view text) { return JsonPlace(parse_json(text)); }
 
-JsonPlace::JsonPlace(Json document) : value_(std::make_shared<const Json>(std::move(document))) {}
+JsonPlace::JsonPlace(Json document) : value_(new Json(std::move(document)), delete_without_allocating) {}
 
 void JsonPlace::expected(std::string_view what) const { refuse("expected {}, but got {}", what, described(json())); }
 

@@ -12,7 +12,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Reader {
  public:
-  Reader(const JsonPlace& root, const TensorType& declared) : root_(root), dtype_(declared.dtype) {
+  Reader(const JsonPlace& root, const TensorType& declared, Null null)
+      : root_(root), dtype_(declared.dtype), null_(null) {
     const Json* level = &root.json();
     for (; level->is_array() && !level->empty(); level = &level->front()) shape_.push_back(std::ssize(*level));
     if (!level->is_array()) return;
@@ -54,7 +55,7 @@ class Reader {
 
   double real(const Json& value) const {
     if (value.is_number()) return value.get<double>();
-    if (value == "NaN") return std::numeric_limits<double>::quiet_NaN();
+    if (value == "NaN" || (value.is_null() && null_ == Null::is_nan)) return std::numeric_limits<double>::quiet_NaN();
     if (value == "Infinity") return kInfinity;
     if (value == "-Infinity") return -kInfinity;
     expected(R"(a number, "NaN", "Infinity" or "-Infinity")");
@@ -83,6 +84,7 @@ class Reader {
 
   const JsonPlace& root_;
   DType dtype_;
+  Null null_;
   Shape shape_;
   std::vector<size_t> position_;
   std::vector<double> reals_;
@@ -98,7 +100,8 @@ class Writer {
     constexpr int64_t kMostEmptyLists = int64_t{1} << 22;
     const Shape outer(shape.begin(), std::ranges::find(shape, 0));
     if (outer != shape && TensorType{dtype_, outer}.size() > kMostEmptyLists)
-      fail("as JSON, the shape {} has more empty lists than the limit of {}", text_of(shape), kMostEmptyLists);
+      fail(ErrorKind::limit, "as JSON, the shape {} has more empty lists than the limit of {}", text_of(shape),
+           kMostEmptyLists);
     write_axes(shape);
     return std::move(text_);
   }
@@ -163,7 +166,9 @@ JsonPlace parse_tensor_json(std::string_view text) {
   return has_words ? JsonPlace::parse(with_words_quoted(text)) : JsonPlace::parse(text);
 }
 
-Tensor tensor_from_json(const JsonPlace& place, const TensorType& declared) { return Reader(place, declared).read(); }
+Tensor tensor_from_json(const JsonPlace& place, const TensorType& declared, Null null) {
+  return Reader(place, declared, null).read();
+}
 
 std::string nested_json(const Tensor& tensor) { return Writer(tensor).write(tensor.shape()); }
 std::string flat_json(const Tensor& tensor) { return Writer(tensor).write({tensor.size()}); }

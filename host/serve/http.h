@@ -6,6 +6,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 
 namespace opdock {
@@ -30,10 +32,12 @@ class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
-  /// Whether it is answered so soon that it can skip the queue for a worker, as a health check must.
-  virtual bool is_quick(const HttpRequest& request) const = 0;
-  /// From any thread. It must not throw.
-  virtual HttpResponse answer(const HttpRequest& request) = 0;
+  /// What it will keep busy, out of a fixed set; nothing if it is answered so soon that it needs no worker.
+  virtual std::optional<std::string> lane_of(const HttpRequest& request) const = 0;
+  /// Those are answered even at the limit of connections.
+  virtual bool is_health_check(const HttpRequest& request) const = 0;
+  /// From any thread. A stop is requested once the client has gone. It throws nothing but std::bad_alloc.
+  virtual HttpResponse answer(const HttpRequest& request, const std::stop_token& client_gone) = 0;
   /// For a request that the server refused by itself.
   virtual void count_refusal(int status) = 0;
 };
@@ -50,6 +54,7 @@ class HttpServer {
   void run();
   /// From any thread.
   void stop();
+  bool is_running_abandoned_requests();
 
  private:
   class State;

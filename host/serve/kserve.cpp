@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <numeric>
 #include <set>
 
 #include "core/wording.h"
@@ -53,27 +54,30 @@ std::vector<std::string> unpack_texts(std::string_view bytes) {
     uint32_t size = 0;
     bytes.copy(reinterpret_cast<char*>(&size), sizeof size);
     if (sizeof size + size > bytes.size()) fail("its binary data ends within text {}", texts.size());
-    if (texts.size() == kMostTexts) fail("it has more texts than the limit of {}", kMostTexts);
+    if (texts.size() == kMostTexts) fail(ErrorKind::limit, "it has more texts than the limit of {}", kMostTexts);
     texts.emplace_back(bytes.substr(sizeof size, size));
     bytes.remove_prefix(sizeof size + size);
   }
   return texts;
 }
 
-std::string packed(const Payload& output) {
-  if (output.tensor) return {static_cast<const char*>(output.tensor->to(kCpu).data()), output.tensor->bytes()};
+// Of a tensor on the CPU. They are copied once, straight into the reply.
+std::string_view bytes_of(const Tensor& tensor) { return {static_cast<const char*>(tensor.data()), tensor.bytes()}; }
+
+Tensor packed(const Payload& output) {
+  if (output.tensor) return output.tensor->to(kCpu);
   std::string bytes;
   for (const std::string& text : output.texts) {
     const auto size = static_cast<uint32_t>(text.size());
     bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
   }
-  return bytes;
+  return Tensor({DType::boolean, {std::ssize(bytes)}}, bytes.data()).clone();
 }
 
 void gather_texts(const JsonPlace& data, std::vector<std::string>& texts) {
   for (const JsonPlace& item : data.items(kMostTexts)) {
     if (texts.size() == kMostTexts) item.refuse("there are more texts than the limit of {}", kMostTexts);
-    item.is_array() ? gather_texts(item, texts) : texts.push_back(item.string());
+    item.is_array() ? gather_texts(item, texts) : texts.push_back(item.is_null() ? "" : item.string());
   }
 }
 
@@ -103,7 +107,7 @@ Tensor read_tensor(const JsonPlace& input, const TensorType& type, std::string_v
     return tensor;
   }
   const JsonPlace data = input["data"];
-  const Tensor tensor = tensor_from_json(data, type);
+  const Tensor tensor = tensor_from_json(data, type, Null::is_nan);
   const bool is_flat = tensor.shape().size() <= 1 || tensor.size() == 0;
   if (is_flat ? tensor.size() != type.size() : tensor.shape() != type.shape) {
     data.refuse("it has shape {}, but \"shape\" is {}", text_of(tensor.shape()), text_of(type.shape));
@@ -146,7 +150,8 @@ std::string op_versions(const PipelineInfo& pipeline) {
 
 }  // namespace
 
-InferenceRequest read_inference_request(const HttpRequest& request) {
+InferenceRequest read_inference_request(const HttpRequest& request,
+                                        const std::function<bool(const std::string&)>& is_declared) {
   const std::string_view body = request.body;
   const size_t length = json_length(request);
   std::string_view binary = body.substr(length);
@@ -157,6 +162,10 @@ InferenceRequest read_inference_request(const HttpRequest& request) {
   if (const auto id = optional_member(root, "id")) read.id = id->string();
   for (const JsonPlace& input : inputs.items(kMostTensors)) {
     const std::string name = input["name"].string();
+    if (!is_declared(name)) {
+      if (const std::optional<JsonPlace> size = parameter(input, "binary_data_size")) take_bytes(*size, binary);
+      continue;
+    }
     if (index_of(read.inputs, name) >= 0) input.refuse("{} is given twice", in_quotes(name));
     read.inputs.push_back(read_input(input, binary));
   }
@@ -187,7 +196,7 @@ HttpResponse inference_response(const std::string& model, const InferenceRequest
   body =
       fmt::format(R"({{"model_name": {}, "model_version": "1", {}"parameters": {}, "outputs": [)", json_string(model),
                   request.id ? fmt::format(R"("id": {}, )", json_string(*request.id)) : "", op_versions(pipeline));
-  std::vector<std::string> binaries;
+  std::vector<Tensor> binaries;
   const char* separator = "";
   for (const auto& [name, binary] : wanted) {
     const int index = index_of(outputs, name);
@@ -196,14 +205,16 @@ HttpResponse inference_response(const std::string& model, const InferenceRequest
     const auto dtype = output.tensor ? std::optional(output.tensor->dtype()) : std::nullopt;
     body += fmt::format("{}{{{}, ", std::exchange(separator, ", "), header_of({name, dtype, output.shape}));
     body += binary ? fmt::format(R"("parameters": {{"binary_data_size": {}}})",
-                                 binaries.emplace_back(packed(output)).size())
+                                 binaries.emplace_back(packed(output)).bytes())
                    : R"("data": )" + json_data(output);
     body += '}';
   }
   body += "]}";
   if (binaries.empty()) return response;
   response.headers = {{"Content-Type", "application/octet-stream"}, {kJsonLength, std::to_string(body.size())}};
-  for (const std::string& bytes : binaries) body += bytes;
+  body.reserve(
+      std::transform_reduce(binaries.begin(), binaries.end(), body.size(), std::plus(), std::mem_fn(&Tensor::bytes)));
+  for (const Tensor& each : binaries) body += bytes_of(each);
   return response;
 }
 

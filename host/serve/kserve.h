@@ -44,7 +44,9 @@ struct InferenceRequest {
   bool binary_outputs = false;
 };
 
-InferenceRequest read_inference_request(const HttpRequest& request);
+/// Of an input that is not declared, it reads only how much binary data to pass over.
+InferenceRequest read_inference_request(const HttpRequest& request,
+                                        const std::function<bool(const std::string&)>& is_declared);
 
 /// `pipeline` is the one that computed `outputs`.
 HttpResponse inference_response(const std::string& model, const InferenceRequest& request, const PipelineInfo& pipeline,

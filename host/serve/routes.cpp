@@ -13,6 +13,8 @@
 namespace opdock {
 namespace {
 
+constexpr int kClientClosedRequest = 499;  // As nginx counts it. It is never sent.
+
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -42,6 +44,35 @@ std::vector<std::string> path_of(const HttpRequest& request) {
 
 bool is_path(std::span<const std::string> path, std::initializer_list<std::string_view> parts) {
   return std::ranges::equal(path, parts);
+}
+
+bool is_about_a_model(std::span<const std::string> path) {
+  return path.size() >= 3 && path[0] == "v2" && path[1] == "models";
+}
+
+int http_status_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::bad_call:
+    case ErrorKind::bad_data:
+    case ErrorKind::limit: return 400;
+    case ErrorKind::out_of_memory: return 503;
+    case ErrorKind::bad_file:  // A request names no file, so these two are about the server's own.
+    case ErrorKind::not_found:
+    case ErrorKind::plugin_failure:
+    case ErrorKind::device_failure: break;
+  }
+  return 500;
+}
+
+template <class Answer>
+HttpResponse answer_or_failure(const Answer& answer) {
+  try {
+    return answer();
+  } catch (const std::bad_alloc&) {
+    return HttpResponse::error(503, "the server is out of memory");
+  } catch (const std::exception& error) {
+    return HttpResponse::error(500, error.what());
+  }
 }
 
 template <class Answer>
@@ -84,26 +115,25 @@ Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, 
   }
 }
 
-// The list of plugins may have to wait for a reload.
-bool Routes::is_quick(const HttpRequest& request) const {
-  return request.method != "POST" && !is_path(path_of(request), {"plugins"});
+std::optional<std::string> Routes::lane_of(const HttpRequest& request) const {
+  const std::vector<std::string> path = path_of(request);
+  const bool may_infer = request.method == "POST" && is_about_a_model(path) && models_.contains(path[2]);
+  return may_infer ? std::optional(path[2]) : std::nullopt;
 }
 
-HttpResponse Routes::answer(const HttpRequest& request) {
-  try {
-    return route(request);
-  } catch (const std::bad_alloc&) {
-    return HttpResponse::error(503, "the server is out of memory");
-  } catch (const std::exception& error) {
-    return HttpResponse::error(500, error.what());
-  }
+bool Routes::is_health_check(const HttpRequest& request) const {
+  const std::vector<std::string> path = path_of(request);
+  return is_path(path, {"v2", "health", "live"}) || (path.size() >= 3 && path.back() == "ready");
 }
 
-HttpResponse Routes::route(const HttpRequest& request) {
+HttpResponse Routes::answer(const HttpRequest& request, const std::stop_token& client_gone) {
+  return answer_or_failure([&] { return route(request, client_gone); });
+}
+
+HttpResponse Routes::route(const HttpRequest& request, const std::stop_token& client_gone) {
   const std::vector<std::string> path = path_of(request);
   const auto get = [&](const auto& answer) { return only_for("GET", request, answer); };
-  if (path.size() >= 3 && path[0] == "v2" && path[1] == "models")
-    return route_model(request, path[2], std::span(path).subspan(3));
+  if (is_about_a_model(path)) return route_model(request, path[2], std::span(path).subspan(3), client_gone);
   if (is_path(path, {"v2"})) return get([] { return HttpResponse{200, server_metadata()}; });
   if (is_path(path, {"v2", "health", "live"})) return get([] { return HttpResponse{200, R"({"live": true})"}; });
   if (is_path(path, {"v2", "health", "ready"})) return get([] { return HttpResponse{200, R"({"ready": true})"}; });
@@ -115,8 +145,8 @@ HttpResponse Routes::route(const HttpRequest& request) {
   return no_route();
 }
 
-HttpResponse Routes::route_model(const HttpRequest& request, const std::string& name,
-                                 std::span<const std::string> rest) {
+HttpResponse Routes::route_model(const HttpRequest& request, const std::string& name, std::span<const std::string> rest,
+                                 const std::stop_token& client_gone) {
   const auto found = models_.find(name);
   if (found == models_.end())
     return HttpResponse::error(
@@ -138,14 +168,15 @@ HttpResponse Routes::route_model(const HttpRequest& request, const std::string& 
   if (!is_path(rest, {"infer"})) return no_route();
   return only_for("POST", request, [&] {
     const auto start = std::chrono::steady_clock::now();
-    HttpResponse response = infer(request, name, model);
-    metrics_.count_inference(name, response.status,
+    HttpResponse response = answer_or_failure([&] { return infer(request, name, model, client_gone); });
+    metrics_.count_inference(name, client_gone.stop_requested() ? kClientClosedRequest : response.status,
                              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     return response;
   });
 }
 
-HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, Model& model) {
+HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, Model& model,
+                           const std::stop_token& client_gone) {
   const auto encoding = request.headers.find("content-encoding");
   if (encoding != request.headers.end() && encoding->second != "identity")
     return HttpResponse::error(415, "compressed bodies are not supported");
@@ -158,12 +189,16 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
 
   HttpResponse response;
   try {
-    const InferenceRequest inference = read_inference_request(request);
+    const InferenceRequest inference =
+        read_inference_request(request, [&](const std::string& input) { return model.served->declares(input); });
+    session.cancel_on(client_gone);
     const Payloads outputs = model.served->infer(inference.inputs, session);
     const std::shared_ptr<const PipelineInfo> pipeline = session.info();
     response = inference_response(name, inference, *pipeline, outputs);
   } catch (const Error& error) {
-    response = HttpResponse::error(400, without_folders(error.what(), {folder_of(session.info()->source)}));
+    response = HttpResponse::error(http_status_of(error.kind()),
+                                   without_folders(error.what(), {folder_of(session.info()->source)}));
+    if (error.kind() == ErrorKind::out_of_memory) return response;  // The session gives its memory back.
   }
   session.set_inputs({});
   lending.lock();

@@ -16,8 +16,9 @@ class Routes final : public HttpHandler {
  public:
   Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options);
 
-  bool is_quick(const HttpRequest& request) const override;
-  HttpResponse answer(const HttpRequest& request) override;
+  std::optional<std::string> lane_of(const HttpRequest& request) const override;
+  bool is_health_check(const HttpRequest& request) const override;
+  HttpResponse answer(const HttpRequest& request, const std::stop_token& client_gone) override;
   void count_refusal(int status) override { metrics_.count_refusal(status); }
 
  private:
@@ -26,9 +27,11 @@ class Routes final : public HttpHandler {
     std::vector<Session> idle_sessions{};
   };
 
-  HttpResponse route(const HttpRequest& request);
-  HttpResponse route_model(const HttpRequest& request, const std::string& name, std::span<const std::string> rest);
-  HttpResponse infer(const HttpRequest& request, const std::string& name, Model& model);
+  HttpResponse route(const HttpRequest& request, const std::stop_token& client_gone);
+  HttpResponse route_model(const HttpRequest& request, const std::string& name, std::span<const std::string> rest,
+                           const std::stop_token& client_gone);
+  HttpResponse infer(const HttpRequest& request, const std::string& name, Model& model,
+                     const std::stop_token& client_gone);
   HttpResponse plugins();
 
   Host& host_;

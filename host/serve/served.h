@@ -13,7 +13,9 @@ class Served {
 
   virtual const Pipeline& pipeline() const = 0;
   virtual Signature signature() const = 0;
-  /// `session` is one of pipeline(), and may own the results. Any threads may call it at once, each with its own.
+  virtual bool declares(const std::string& input) const = 0;
+  /// It is given only declared inputs. `session` is one of pipeline(), and may own the results. Any threads may call
+  /// it at once, each with its own.
   virtual Payloads infer(const Payloads& inputs, Session& session) const = 0;
 };
 

@@ -19,14 +19,13 @@ class ServedPipeline final : public Served {
     return ports;
   }
 
+  bool declares(const std::string& input) const override { return index_of(pipeline_.info()->inputs, input) >= 0; }
+
   Payloads infer(const Payloads& inputs, Session& session) const override {
     Tensors tensors;
     for (const Payload& input : inputs) {
-      if (input.tensor) {
-        tensors[input.name] = *input.tensor;
-      } else if (index_of(pipeline_.info()->inputs, input.name) >= 0) {
-        fail("{} is BYTES, but a pipeline takes only numbers", in_quotes(input.name));
-      }
+      if (!input.tensor) fail("{} is BYTES, but a pipeline takes only numbers", in_quotes(input.name));
+      tensors[input.name] = *input.tensor;
     }
     session.set_inputs(tensors);
     const Tensors& results = session.run();

@@ -18,5 +18,6 @@ Server::~Server() = default;
 std::string Server::url() const { return state_->http.url(); }
 void Server::run() { state_->http.run(); }
 void Server::stop() { state_->http.stop(); }
+bool Server::is_running_abandoned_requests() { return state_->http.is_running_abandoned_requests(); }
 
 }  // namespace opdock

@@ -21,6 +21,8 @@ struct ServeOptions {
   size_t max_connections = 256;
   std::chrono::seconds timeout{30};  ///< To send a header, to send a body, and to take an answer.
   bool stop_on_signals = false;      ///< SIGTERM and SIGINT.
+  /// For all replies over 1 MiB that their clients have yet to take. One for each worker is always allowed.
+  size_t max_waiting_replies = size_t{512} << 20;
 };
 
 class Server {
@@ -36,6 +38,8 @@ class Server {
   void run();
   /// From any thread.
   void stop();
+  /// Whether a kernel is still running for a client that has gone. The destructor waits for it, and run() does not.
+  bool is_running_abandoned_requests();
 
  private:
   struct State;

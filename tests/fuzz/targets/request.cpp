@@ -28,7 +28,7 @@ void try_input(std::string_view bytes) {
     request.body.erase(zero, 1);
     request.headers["inference-header-content-length"] = std::to_string(zero);
   }
-  const HttpResponse response = routes.answer(request);
+  const HttpResponse response = routes.answer(request, {});
   require(response.status < 500, "no request is the server's fault: " + response.body);
   if (response.headers.at("Content-Type") != "application/json") return;
   try {
