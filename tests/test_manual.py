@@ -63,6 +63,25 @@ def test_its_cpp_works(prefix, tmp_path):
     assert call(tmp_path / "out" / "app", cwd=ROOT).stdout == "3.4375"
 
 
+@unsanitized
+def test_its_adapter_needs_only_the_runtime(prefix, tmp_path):
+    (lines,) = blocks(ROOT / "docs/embedding.md", r"c\+\+")
+    includes, body = lines.split("\n\n", 1)
+    source = f"{includes}\n#include <array>\n#include <iostream>\nint main() {{{body}std::cout << loss; }}"
+    app = application(tmp_path / "app", source=source, library="opdock::runtime")
+    build(app, tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert call(tmp_path / "out" / "app").stdout == "0.693147"
+
+
+@unsanitized
+def test_its_c_works(prefix, tmp_path):
+    (tmp_path / "app.c").write_text(blocks(ROOT / "docs/c-api.md", "c")[0])
+    (tmp_path / "installed").symlink_to(prefix)
+    finding = os.environ | {"PKG_CONFIG_PATH": str(tmp_path / "installed/lib/pkgconfig")}
+    call("sh", "-c", "cc app.c $(pkg-config --cflags --libs opdock)", cwd=tmp_path, env=finding)
+    assert call(tmp_path / "a.out").stdout == "0.5 4.5\n"
+
+
 def test_its_configs_work(tmp_path):
     (pipeline,) = blocks(ROOT / "docs/pipelines.md", "json")
     (tmp_path / "p.json").write_text(pipeline)
