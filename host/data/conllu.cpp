@@ -15,16 +15,19 @@ bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-// Each with a bar after it. MISC may not repeat a key, so an earlier prediction goes, and its probability with it.
-std::string other_attributes(std::string_view misc, bool adds_probability) {
+// Each with a bar after it. MISC may not repeat a key, so an earlier prediction goes, and the probability that
+// follows it. Any other is the user's own.
+std::string other_attributes(std::string_view misc) {
   if (misc == kUnspecified) return {};
-  const bool was_predicted = misc.starts_with("Prediction=") || misc.find("|Prediction=") != std::string_view::npos;
+  bool follows_prediction = false;
   std::string kept;
   for (size_t begin = 0, end = 0; begin <= misc.size(); begin = end + 1) {
     end = std::min(misc.find('|', begin), misc.size());
     const std::string_view attribute = misc.substr(begin, end - begin);
-    if (attribute.starts_with("Prediction=")) continue;
-    if (!attribute.starts_with("Probability=") || !(was_predicted || adds_probability)) kept.append(attribute) += '|';
+    const bool is_prediction = attribute.starts_with("Prediction=");
+    const bool is_its_probability =
+        std::exchange(follows_prediction, is_prediction) && attribute.starts_with("Probability=");
+    if (!is_prediction && !is_its_probability) kept.append(attribute) += '|';
   }
   return kept;
 }
@@ -80,7 +83,7 @@ class ConlluFile final : public DataFile {
       std::ranges::replace(added, '|', ';');
       if (!additions.probabilities.empty()) added += "|Probability=" + additions.probabilities[row];
       const std::string_view misc = table_.cell(row, kMisc);
-      text.replace(misc, other_attributes(misc, !additions.probabilities.empty()) + added);
+      text.replace(misc, other_attributes(misc) + added);
     }
     return text.finish();
   }

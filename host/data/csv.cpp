@@ -80,6 +80,7 @@ class CsvFile final : public DataFile {
       }
       return true;
     });
+    table_.has_semicolons = header_.separator == ';';
     table_.has_decimal_commas = has_decimal_commas();
   }
 
@@ -110,7 +111,7 @@ class CsvFile final : public DataFile {
   }
 
   bool has_decimal_commas() const {
-    return header_.separator == ';' && std::ranges::any_of(table_.cells, [](std::string_view cell) {
+    return table_.has_semicolons && std::ranges::any_of(table_.cells, [](std::string_view cell) {
              const size_t comma = cell.find(',');
              return comma != std::string_view::npos && number_in(std::string(cell).replace(comma, 1, "."));
            });

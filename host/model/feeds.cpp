@@ -1,5 +1,6 @@
 #include "model/feeds.h"
 
+#include "model/doubts.h"
 #include "model/text.h"
 
 namespace opdock {
@@ -94,6 +95,12 @@ Examples Feeds::learn(const Table& table) {
     examples.inputs[input] = as_declared(input, features->learn(table, taken, examples.counts));
   make_constants();
   return examples;
+}
+
+std::vector<std::string> Feeds::doubts(const Table& table, Examples& examples) const {
+  std::vector<ColumnUse> read = columns();
+  if (examples.gold && label_.kind() == Label::Kind::number) read.push_back({label_.column(), true});
+  return doubts_about(table, read, examples.counts);
 }
 
 Examples Feeds::encode(const Table& table) const {

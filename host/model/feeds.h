@@ -26,6 +26,8 @@ class Feeds {
   Examples learn(const Table& table);
   /// Without gold.
   Examples encode(const Table& table) const;
+  /// About a table that has been encoded as `examples`: see doubts.h.
+  std::vector<std::string> doubts(const Table& table, Examples& examples) const;
   /// learn() feeds the label, and encode() does not.
   void feed_label(Examples& examples, const std::vector<double>& values) const;
   /// Every fed input, for these examples.

@@ -27,6 +27,7 @@ struct Table {
   std::string group_name;            ///< The column that the offsets came from, if one did.
   std::vector<std::string> missing;  ///< Texts that mean an empty cell.
   bool omits_zeros = false;          ///< A column that it lacks holds zeros.
+  bool has_semicolons = false;       ///< As files have where a comma is the decimal mark, and a point parts thousands.
   bool has_decimal_commas = false;
   bool has_numeric_labels = false;  ///< Then labels of one value are one class, however they are written.
   Counts passed_over;               ///< Lines that are no rows, by kind.

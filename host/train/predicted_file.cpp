@@ -32,6 +32,8 @@ PredictedFile predict_file(const Model& model, const std::filesystem::path& file
     }
     if (examples.gold && !examples.gold->warning.empty())
       predicted.warnings.push_back(fmt::format("{}: {}", file.string(), examples.gold->warning));
+    for (const std::string& doubt : model.feeds.doubts(data->table(), examples))
+      predicted.warnings.push_back(fmt::format("{}: {}", file.string(), doubt));
     if (!data->file().survives_writing()) {
       predicted.warnings.push_back(fmt::format("{}: its text comes back whole, but {} writes some of it as other bytes",
                                                file.string(), encoding));

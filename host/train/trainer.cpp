@@ -82,6 +82,8 @@ void Trainer::read_split(const std::string& split, const std::filesystem::path& 
     examples = split == kTrainSplit ? model_.feeds.learn(data->table()) : model_.feeds.encode(data->table());
     if (!examples.gold) examples.gold = model_.feeds.label().read(data->table(), examples.counts);
     if (!examples.gold->warning.empty()) warnings_.push_back(file.string() + ": " + examples.gold->warning);
+    for (const std::string& doubt : model_.feeds.doubts(data->table(), examples))
+      warnings_.push_back(file.string() + ": " + doubt);
   });
 }
 

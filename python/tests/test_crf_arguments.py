@@ -89,3 +89,12 @@ def test_an_emission_that_rules_out_its_tag_is_named_and_a_legal_path_is_quiet()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert crf(emissions, torch.tensor([[0, 2]])).isfinite()
+
+
+@pytest.mark.parametrize(("score", "cause"), [(math.inf, "NaN or \\+inf"), (math.nan, "NaN"), (-math.inf, "forbidden")])
+def test_decoding_warns_of_a_sequence_without_a_best_path(score, cause):
+    emissions = torch.zeros(2, 3, 4)
+    emissions[1, 1] = score
+    with pytest.warns(RuntimeWarning, match=f"sequence 1 has no best path.*{cause}"):
+        paths = CRF(4, batch_first=True).decode(emissions)
+    assert min(paths[0]) >= 0 and paths[1] == [-1] * 3

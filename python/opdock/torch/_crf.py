@@ -1,6 +1,7 @@
 """A linear-chain CRF with the interface of pytorch-crf's."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,19 @@ from opdock.torch._missing_keys import FillsMissingKeys
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _FIRST_SCORES = (-0.1, 0.1)
+
+
+def _warn_of_missing_paths(scores: list[float]) -> None:
+    if math.isfinite(sum(scores)):
+        return
+    for sequence, score in enumerate(scores):
+        if not math.isfinite(score):
+            cause = (
+                "every path is forbidden" if score < 0 else "a score is NaN or +inf, as an overflow gives"
+            )
+            message = f"sequence {sequence} has no best path, so its tags are -1: {cause}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            return
 
 
 class CRF(FillsMissingKeys):
@@ -105,10 +119,12 @@ class CRF(FillsMissingKeys):
         return likelihood.squeeze(1) if reduction == "none" else likelihood
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
-        """For each sequence, the best tags of the steps that are on. With no legal path, they are -1."""
-        paths = self._swap_axes(self.viterbi(emissions, mask)[0]).cpu()
+        """For each sequence, the best tags of the steps that are on. With no best path, it warns and gives -1."""
+        paths, scores = self.viterbi(emissions, mask)
+        paths = self._swap_axes(paths).cpu()
         if emissions.is_cuda:
             check_errors()
+        _warn_of_missing_paths(scores.tolist())
         if mask is None:
             return paths.tolist()
         live = self._swap_axes(mask).bool().cpu()

@@ -1,0 +1,71 @@
+#include "model/doubts.h"
+
+#include <set>
+
+#include "core/wording.h"
+#include "model/text.h"
+
+namespace opdock {
+namespace {
+
+bool could_be_thousands(std::string_view text, size_t mark) {
+  const size_t first_digit = text.find_first_not_of("+-");
+  return mark > first_digit && mark - first_digit <= 3 && text[first_digit] != '0' && text.size() == mark + 4 &&
+         text.find_first_not_of("0123456789", mark + 1) == std::string_view::npos;
+}
+
+// One cell such as 0,5 or 3,14 settles it for the whole file.
+std::string doubt_about_marks(const Table& table, const std::vector<ColumnUse>& read) {
+  std::string doubt;
+  for (const ColumnUse& use : read) {
+    const int column = use.is_number ? table.column(use.name) : -1;
+    for (int64_t row = 0; column >= 0 && row < table.rows(); ++row) {
+      const std::string_view text = trimmed(table.cell(row, column));
+      const size_t mark = text.find_first_of(".,");
+      if (mark == std::string_view::npos || table.is_empty(text)) continue;
+      if (!could_be_thousands(text, mark)) return {};
+      if (!doubt.empty()) continue;
+      doubt = fmt::format(
+          "{} {}: {} is {}, which is read as a fraction; if the {} parts the thousands, save the file without it",
+          table.place_name, table.places[row], in_quotes(use.name), text, text[mark] == ',' ? "comma" : "point");
+    }
+  }
+  return doubt;
+}
+
+std::string doubt_about_numbering(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
+  std::set<double> known;
+  for (const ColumnUse& use : read) {
+    if (const std::optional<double> feature = number_in(use.name)) known.insert(*feature);
+  }
+  std::set<double> present;
+  for (int column = 0; column < std::ssize(table.names); ++column) {
+    const std::optional<double> feature = number_in(table.names[column]);
+    if (!feature) continue;
+    present.insert(*feature);
+    for (int64_t row = 0; !known.contains(*feature) && row < table.rows(); ++row) {
+      if (number_in(table.cell(row, column)) != 0) ++counts["unread_features"];
+    }
+  }
+  if (known.empty() || present.empty()) return {};
+  const double start = *present.begin();
+  const double end = *present.rbegin();
+  const double shift = start - *known.begin();
+  if (std::abs(shift) != 1 || start + *known.begin() != 1 || (end - *known.rbegin()) * shift <= 0) return {};
+  return fmt::format(
+      "its features run from {} to {}, but the model's from {} to {}; number both from the same start, which is "
+      "zero_based in scikit-learn",
+      start, end, *known.begin(), *known.rbegin());
+}
+
+}  // namespace
+
+std::vector<std::string> doubts_about(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
+  std::vector<std::string> doubts;
+  if (table.has_semicolons) doubts.push_back(doubt_about_marks(table, read));
+  if (table.omits_zeros) doubts.push_back(doubt_about_numbering(table, read, counts));
+  std::erase(doubts, "");
+  return doubts;
+}
+
+}  // namespace opdock
