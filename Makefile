@@ -5,7 +5,7 @@ folder_of = $(if $(filter release,$(1)),build,build-$(1))
 BUILD := $(call folder_of,$(PRESET))
 PLUGINS := $(notdir $(wildcard plugins/*))
 
-.PHONY: run demo bench test test-native test-python package build configure races fuzz arm64 gpu-kit reference lint clean
+.PHONY: run demo bench test test-native test-python package build configure races races-build fuzz arm64 gpu-kit reference lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -42,10 +42,12 @@ configure:
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET)
 
 # The tests that use several threads, under ThreadSanitizer.
-races: configure
+races: races-build
+	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex train
+
+races-build: configure
 	cmake --preset tsan
 	cmake --build --preset tsan --target core_test call_test registry_test pipeline_test c_api_test swap_test
-	ctest --preset tsan --parallel $$(nproc) --label-regex host --exclude-regex train
 
 fuzz: .venv/ready
 	$(MAKE) build PRESET=asan
@@ -76,7 +78,7 @@ lint: configure package
 	touch $@
 
 .venv/python-ready: python/tests/requirements.txt .venv/ready
-	.venv/bin/pip install --quiet --requirement python/tests/requirements.txt
+	.venv/bin/pip install --quiet --no-compile --requirement python/tests/requirements.txt
 	touch $@
 
 clean:

@@ -19,6 +19,8 @@ def commands_to_check(builds: list[Path]) -> list[dict[str, str]]:
             file = entry["file"]
             if not file.startswith(str(ROOT)) or "site-packages" in file or file.endswith(".cu"):
                 continue
+            if file.endswith("_ptxas.cpp"):  # A generated table of the compiler's own names.
+                continue
             name = file.removeprefix(f"{build.resolve()}/")  # Each build generates the same unity sources.
             if name not in chosen or "BACKEND_AVX2" in entry["command"]:
                 chosen[name] = entry

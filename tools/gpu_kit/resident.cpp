@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// NOLINTBEGIN(bugprone-reserved-identifier): these are the names that the linker's --wrap=main uses.
+// NOLINTBEGIN(clang-diagnostic-reserved-*): these are the names that the linker's --wrap=main uses.
 extern "C" int __real_main(int count, char** words);
 
 extern "C" int __wrap_main(int /*count*/, char** own_words) {
@@ -24,4 +24,4 @@ extern "C" int __wrap_main(int /*count*/, char** own_words) {
   }
   return 0;
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-*)
