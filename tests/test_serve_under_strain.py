@@ -93,13 +93,17 @@ def test_work_for_clients_that_have_gone_is_cancelled(start):
     assert 'model="query_rank_loss",code="499"' in server.ask("/metrics")[1]
 
 
-def test_a_kernel_that_cannot_be_cancelled_holds_up_no_other_model_and_no_shutdown(start):
+def test_a_kernel_that_cannot_be_cancelled_holds_up_no_other_model_and_no_shutdown(start, tmp_path):
     server = start("--workers", "1", plugin="hangs_on_three")
     for _ in range(3):
         client = server.connect(raw("stretch", {"inputs": [tensor("x", [1, 2, 3])]}))
         time.sleep(0.2)
         client.close()
     assert server.ask(route("huber_loss"), HUBER)[0] == 200
+    assert server.ask(route("stretch"), ONE)[0] == 503
+    shutil.copy(stretch_build("v1_1_times_3"), tmp_path / "plugins/stretch.so")
+    server.logged("swapped")
+    assert server.ask(route("stretch"), ONE)[0] == 200
     server.process.send_signal(signal.SIGTERM)
     assert server.process.wait(20) == 0
 
@@ -109,6 +113,15 @@ def test_a_client_that_only_stops_sending_gets_its_answer(start):
     client.shutdown(socket.SHUT_WR)
     status, body = reply_on(client)
     assert (status, json.loads(body)["outputs"][0]["data"]) == (200, [2])
+
+
+def test_such_a_client_is_still_seen_to_leave(start):
+    server = start("--workers", "1", plugin="hangs_on_three")
+    client = server.connect(raw("stretch", {"inputs": [tensor("x", [1, 2, 3])]}))
+    client.shutdown(socket.SHUT_WR)
+    client.recv(1)
+    client.close()
+    assert server.ask(route("huber_loss"), HUBER)[0] == 200
 
 
 def test_requests_sent_back_to_back_are_answered_in_order(start):

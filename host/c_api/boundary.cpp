@@ -1,6 +1,6 @@
 #include "c_api/boundary.h"
 
-#include <cstdio>
+#include "model/text.h"
 
 namespace opdock::c_api {
 namespace {
@@ -20,11 +20,17 @@ constexpr opdock_status status_of(ErrorKind kind) {
 }
 
 opdock_status reported(opdock_status status, std::string_view reason, opdock_error* error) {
-  if (!error || error->struct_size < sizeof(opdock_error) || !error->message || error->capacity == 0) return status;
-  size_t length = std::min<size_t>(reason.size(), error->capacity - 1);
-  const auto is_inside_a_character = [&] { return length < reason.size() && (reason[length] & 0xC0) == 0x80; };
-  while (length > 0 && is_inside_a_character()) --length;
-  error->message[reason.copy(error->message, length)] = '\0';
+  if (!error || !error->message || error->capacity == 0) return status;
+  // A message may quote bytes that are no UTF-8, and must not be cut inside a character.
+  size_t length = 0;
+  for (size_t bytes = 0; !reason.empty(); reason.remove_prefix(bytes), length += bytes) {
+    constexpr size_t kLongestCharacter = 4;
+    for (bytes = 1; bytes <= kLongestCharacter && !is_utf8(std::string(reason.substr(0, bytes)));) ++bytes;
+    const std::string_view character = bytes <= kLongestCharacter ? reason.substr(0, bytes) : "?";
+    if (length + (bytes = character.size()) >= error->capacity) break;
+    character.copy(error->message + length, bytes);
+  }
+  error->message[length] = '\0';
   return status;
 }
 

@@ -171,6 +171,12 @@ TEST_F(CApi, EachKindOfErrorHasAStatus) {
   EXPECT_THAT(call(pin(live("stretch")), {{{"X", three.lent()}}, {{"Out", tripled.lent()}}}),
               StartsWith("plugin_failure: "));
 
+  opdock_pipeline_parse(host.get(), "\xe0", nullptr, &pipeline, &error);
+  EXPECT_THAT(reason.data(), HasSubstr("last read: '?'"));
+  options.home = "/nowhere";
+  opdock_host* homeless = nullptr;
+  EXPECT_EQ(opdock_host_create(&options, &homeless, &error), OPDOCK_NOT_FOUND);
+
   error.capacity = std::string_view("there is no device \"é").size();
   opdock_pipeline_parse(host.get(), "{}", "é", &pipeline, &error);
   EXPECT_STREQ(reason.data(), "there is no device \"") << "it is cut between characters";
@@ -195,6 +201,21 @@ TEST_F(CApi, APinKeepsItsVersionAndAnIdleOpKeepsNone) {
   opdock_host_reload(host.get(), &error);
   EXPECT_THAT(kinds, ElementsAre("loaded", "unloaded"));
   opdock_host_set_listener(host.get(), nullptr, nullptr, &error);
+}
+
+TEST_F(CApi, AListenerCannotStopItsOwnThread) {
+  struct Attempt {
+    opdock_host* host;
+    std::atomic<opdock_status> status = OPDOCK_OK;
+  } attempt{host.get()};
+  const opdock_listener listener = [](void* context, const char* /*kind*/, const char* /*file*/,
+                                      const char* /*message*/) {
+    static_cast<Attempt*>(context)->status = opdock_host_unwatch(static_cast<Attempt*>(context)->host, nullptr);
+  };
+  opdock_host_set_listener(host.get(), listener, &attempt, &error);
+  opdock_host_watch(host.get(), &error);
+  EXPECT_TRUE(soon([&] { return attempt.status == OPDOCK_BAD_CALL; }));
+  host.reset();
 }
 
 TEST_F(CApi, ThreadsShareAnOpWhileItIsSwapped) {
@@ -253,13 +274,14 @@ TEST_F(CApi, QueuesWorkOnTheCallersStreamAndReportsBadDataLater) {
     const auto pinned = pin(entropy);
     Array labels = Tensor::of<int64_t>({1}, {label}).to(kCuda);
     Arguments arguments{{{"Logits", logits.lent()}, {"Label", labels.lent()}}, {{"Loss", loss.lent()}}};
-    opdock_pinned_op_workspace(pinned.get(), arguments.lent(), &arguments.table.workspace_size, &error);
+    opdock_pinned_op_workspace_size(pinned.get(), arguments.lent(), &arguments.table.workspace_size, &error);
     const std::shared_ptr<void> workspace = allocate(kCuda, arguments.table.workspace_size);
     arguments.table.workspace = workspace.get();
     arguments.table.stream = queue->stream();
     EXPECT_EQ(call(pinned, arguments), "ok");
     queue->wait();
-    EXPECT_THAT(outcome(opdock_pinned_op_check(pinned.get(), &error)), HasSubstr(label == 7 ? "Label[0] is 7" : "ok"));
+    EXPECT_THAT(outcome(opdock_pinned_op_take_gpu_fault(pinned.get(), &error)),
+                HasSubstr(label == 7 ? "Label[0] is 7" : "ok"));
     EXPECT_THAT(loss.tensor().to_doubles()[0], ::testing::NanSensitiveDoubleNear(label == 7 ? NAN : std::log(2), 1e-6));
   }
 }

@@ -8,10 +8,9 @@ namespace {
 static_assert(OPDOCK_MOST_AXES == kMostAxes);
 
 DLDataType dlpack_dtype(DType dtype) {
-  constexpr uint8_t kBool = 6;  // DLPack has named it since 0.8.
   uint8_t code = is_floating(dtype) ? kDLFloat : kDLInt;
   if (dtype == DType::bfloat16) code = kDLBfloat;
-  if (dtype == DType::boolean) code = kBool;
+  if (dtype == DType::boolean) code = OPDOCK_DLPACK_BOOL;
   return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
@@ -20,6 +19,7 @@ DType dtype_from(DLDataType given) {
     const DLDataType known = dlpack_dtype(dtype);
     if (given.code == known.code && given.bits == known.bits && given.lanes == 1) return dtype;
   }
+  if (given.code == kDLUInt) fail("it is uint{}, but opdock has no unsigned dtypes, and a mask is bool", given.bits);
   fail("its dtype has code {}, {} bits and {} lanes, which opdock lacks", given.code, given.bits, given.lanes);
 }
 
@@ -37,7 +37,7 @@ void require_dense(std::span<const int64_t> shape, const int64_t* strides) {
   uint64_t stride = 1;
   for (size_t axis = shape.size(); strides && !is_empty(shape) && axis-- > 0; stride *= shape[axis]) {
     if (shape[axis] > 1 && std::cmp_not_equal(strides[axis], stride))
-      fail("axis {} has a stride of {}, not {}; copy it to a dense, row-major tensor", axis, strides[axis], stride);
+      fail("axis {} has a stride of {}, not {}; a tensor must be dense and row-major", axis, strides[axis], stride);
   }
 }
 

@@ -15,6 +15,13 @@ std::filesystem::path home_of_library() {
   return home_in(std::filesystem::canonical(library.dli_fname, missing).parent_path().parent_path());
 }
 
+std::filesystem::path home_at(const char* folder) {
+  std::filesystem::path home = home_in(folder);
+  if (home.empty())
+    fail(ErrorKind::not_found, "options->home is {}, but opdock is not installed there", in_quotes(folder));
+  return home;
+}
+
 }  // namespace
 }  // namespace opdock::c_api
 
@@ -27,7 +34,7 @@ opdock_status opdock_host_create(const opdock_host_options* options, opdock_host
     required(host, "host");
     *host = new opdock_host({.threads = given.threads,
                              .allow_world_writable_plugins = given.allow_world_writable_plugins != 0,
-                             .home = given.home ? given.home : home_of_library()});
+                             .home = given.home ? home_at(given.home) : home_of_library()});
   });
 }
 

@@ -42,7 +42,7 @@ NamedArguments::NamedArguments(const OpSchema& op, const OpSchema* forward, cons
   for (const opdock_named_tensor& input : list_of(given.inputs, given.input_count, "inputs")) {
     if (is_needless_input(op, forward, required(input.name, "an input's name"))) continue;
     const size_t port = input_position(op, input.name);
-    place(input, input_types_[port], input_data_[port]);
+    if (input.tensor) place(input, input_types_[port], input_data_[port]);
   }
   for (const opdock_named_value& attribute : list_of(given.attributes, given.attribute_count, "attributes")) {
     if (is_needless_attribute(op, forward, required(attribute.name, "an attribute's name"))) continue;

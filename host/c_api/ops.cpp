@@ -160,8 +160,8 @@ opdock_status opdock_pinned_op_infer(opdock_pinned_op* op, const opdock_argument
   });
 }
 
-opdock_status opdock_pinned_op_workspace(opdock_pinned_op* op, const opdock_arguments* arguments, uint64_t* bytes,
-                                         opdock_error* error) {
+opdock_status opdock_pinned_op_workspace_size(opdock_pinned_op* op, const opdock_arguments* arguments, uint64_t* bytes,
+                                              opdock_error* error) {
   return with_op(op, error, [&](Shared& shared) {
     required(bytes, "bytes");
     *bytes = shared.bind(shared.arguments(arguments, /*with_outputs=*/true))->workspace_bytes();
@@ -180,7 +180,7 @@ opdock_status opdock_pinned_op_call(opdock_pinned_op* op, const opdock_arguments
   });
 }
 
-opdock_status opdock_pinned_op_check(opdock_pinned_op* op, opdock_error* error) {
+opdock_status opdock_pinned_op_take_gpu_fault(opdock_pinned_op* op, opdock_error* error) {
   return with_op(op, error, [&](Shared& shared) {
     const std::lock_guard lock(shared.mutex);
     for (GpuFault& fault : op->faults) {

@@ -42,6 +42,8 @@ std::vector<std::optional<InferredOutput>> infer_outputs(const Op& op, const Cal
 }
 
 struct FaultRecord::State {
+  State(const Op& served, Device gpu) : op(Plugin::of(served)->shared_schema(), &served.schema()), device(gpu) {}
+
   std::shared_ptr<const OpSchema> op;
   Device device;
   std::unique_ptr<Queue> queue = make_queue(device);
@@ -50,7 +52,7 @@ struct FaultRecord::State {
 
 FaultRecord::FaultRecord(const Op& op, Device gpu) {
   const DeviceScope scope(gpu);
-  state_.reset(new State{{Plugin::of(op)->shared_schema(), &op.schema()}, gpu});
+  state_ = std::make_unique<State>(op, gpu);
 }
 
 FaultRecord::FaultRecord(FaultRecord&&) noexcept = default;

@@ -148,7 +148,8 @@ int available_cores() {
 }
 
 ThreadPool::ThreadPool(int size) : size_(size == 0 ? available_cores() : size) {
-  if (size_ < 1 || size_ > kMostThreads) fail("the thread count is {}; it must be from 1 to {}", size, kMostThreads);
+  if (size_ < 1 || size_ > kMostThreads)
+    fail("the thread count is {}; it must be from 1 to {}, or 0 for every core", size, kMostThreads);
 }
 
 ThreadPool::~ThreadPool() = default;

@@ -147,12 +147,31 @@ void Binding::place_output(const std::string& name, ValueId value, const Tensors
   addresses_[value] = added_after_.emplace_back(Tensor(types_[value], device), output).first.data();
 }
 
+const Tensor* Binding::output_holding(const Tensor& tensor) const {
+  const auto address = [](const Tensor& each) { return reinterpret_cast<uintptr_t>(each.data()); };
+  for (const auto& [name, output] : outputs_) {
+    if (address(tensor) < address(output) + output.bytes() && address(output) < address(tensor) + tensor.bytes())
+      return &output;
+  }
+  return nullptr;
+}
+
+void* Binding::readable_address(ValueId input, const Tensor& given) {
+  const auto known = fed_back_.find(input);
+  if (known != fed_back_.end() && known->second.first == given.data()) return known->second.second.data();
+  if (output_holding(given))
+    return (fed_back_[input] = {given.data(), Tensor(given.type(), given.device())}).second.data();
+  if (known != fed_back_.end()) fed_back_.erase(known);
+  return given.data();
+}
+
 bool Binding::read_from(const Tensors& inputs) {
   ValueId value = 0;
   for (const InputConfig& declared : plan_.config->inputs) {
     const auto given = inputs.find(declared.name);
     if (given == inputs.end() || given->second.type() != types_[value]) return false;
-    if (std::exchange(addresses_[value++], given->second.data()) == given->second.data()) continue;
+    void* const address = readable_address(value, given->second);
+    if (std::exchange(addresses_[value++], address) == address) continue;
     replay_ = nullptr;
     has_run_here_ = false;
   }
@@ -185,6 +204,7 @@ void Binding::run_step(const Step& step, Invocation* invocation) {
 }
 
 void Binding::run_steps() {
+  for (const auto& [input, places] : fed_back_) queue_.copy(places.second.data(), places.first, places.second.bytes());
   for (size_t index = 0; index < invocations_.size(); ++index) {
     const Step& step = plan_.steps[index];
     within(step.place, [&] { run_step(step, invocations_[index].get()); });

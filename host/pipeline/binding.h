@@ -34,6 +34,8 @@ class Binding {
 
   const std::shared_ptr<const PipelineInfo>& info() const { return info_; }
   const Tensors& outputs() const { return outputs_; }
+  /// The output whose memory the tensor lies in, if there is one.
+  const Tensor* output_holding(const Tensor& tensor) const;
   size_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
@@ -42,6 +44,7 @@ class Binding {
   std::vector<Lifetime> lifetimes() const;
   void place_values(const Tensors& sums, Scratch& scratch);
   void place_output(const std::string& name, ValueId value, const Tensors& sums);
+  void* readable_address(ValueId input, const Tensor& given);
   void queue_on_gpu();
   void run_steps();
   void run_step(const Step& step, Invocation* invocation);
@@ -58,6 +61,8 @@ class Binding {
   Tensors outputs_;
   std::vector<ValueId> added_in_place_;                 // Outputs that their kernel adds into the caller's sums.
   std::vector<std::pair<Tensor, Tensor>> added_after_;  // The other parts, each with its sums.
+  // For each input that lies in an output, which the run overwrites: where it is, and where each run first copies it.
+  std::map<ValueId, std::pair<const void*, Tensor>> fed_back_;
   std::shared_ptr<const Replays::Replay> replay_;
   bool has_run_here_ = false;  // At these addresses.
   size_t scratch_bytes_ = 0;

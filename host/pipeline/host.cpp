@@ -14,6 +14,7 @@ Pipeline plan_pipeline(Host& host, PipelineConfig config, Device device) {
 Pipeline Host::load(const std::filesystem::path& file, Device device) {
   const DeviceScope scope(device);
   return within_file(file, [&] {
+    if (file.extension() == ".safetensors") fail("it holds tensors, as a trained model does; a pipeline is JSON");
     const std::string text = File::open(file).read_all(kLargestConfig);
     PipelineFollower::Source source;
     if (std::filesystem::is_regular_file(file)) source = {tidied(file), FileStamp(text)};

@@ -84,12 +84,28 @@ Pipeline PipelineFollower::start(Registry& registry, PipelineConfig config, Devi
     const Target target{device, best_isa(), registry.executor().get()};
     auto plan = std::make_unique<const Plan>(follower->config_, ops_for(*follower->config_, catalog, newest), target);
     follower->state_ = std::make_unique<Pipeline::State>(std::move(plan), registry.executor());
+    follower->note_first_versions();
   });
   return Pipeline({follower, follower->state_.get()});
 }
 
 PipelineFollower::PipelineFollower(PipelineConfig config, Device device, Source source)
     : config_(std::make_shared<const PipelineConfig>(std::move(config))), device_(device), source_(std::move(source)) {}
+
+void PipelineFollower::note_first_versions() {
+  first_versions_.clear();
+  for (const Op& op : running().ops) first_versions_.push_back(Plugin::of(op)->shared_schema());
+}
+
+Needs PipelineFollower::needs_of(size_t node) const {
+  const auto try_calls = [this, node](const Op& next) {
+    std::vector<Op> ops = running().ops;
+    if (next.plugin_schema().version >= ops[node].plugin_schema().version) return;  // The whole plan is made next.
+    ops[node] = next;
+    plan_with(std::move(ops));
+  };
+  return {config_->nodes[node].version, !device_.is_cpu(), first_versions_[node].get(), try_calls};
+}
 
 SearchPath PipelineFollower::places(const SearchPath& own_path, bool after_edit) const {
   SearchPath places = after_edit ? SearchPath() : search_path(*config_, own_path);
@@ -124,7 +140,8 @@ std::unique_ptr<const Plan> PipelineFollower::plan_edit(const Catalog& catalog, 
     if (!current) return catalog.require(path, node.op, node.version);
     if (may_keep_ops) {
       std::vector<Event> unused;
-      return successor_of(*current, {node.version, !device_.is_cpu()}, catalog, path, unused);
+      return successor_of(*current, {node.version, !device_.is_cpu(), &current->plugin_schema()}, catalog, path,
+                          unused);
     }
     return catalog.require(path, node.op, node.version.or_major_of(current->plugin_schema().version));
   };
@@ -169,8 +186,18 @@ void PipelineFollower::follow(const Catalog& catalog, EventQueue& events) {
 
 void PipelineFollower::follow_edit(const Catalog& catalog, EventQueue& events) {
   try {
-    state_->replace(plan_edit(catalog, /*may_keep_ops=*/!edit_fits(catalog)));
-    config_ = std::exchange(edit_, nullptr);
+    const bool fits = edit_fits(catalog);
+    if (!fits && edit_ == config_) return;
+    state_->replace(plan_edit(catalog, /*may_keep_ops=*/!fits));
+    config_ = edit_;
+    note_first_versions();
+    bool is_on_offer = true;
+    for (size_t node = 0; node < config_->nodes.size(); ++node) {
+      is_on_offer &=
+          !candidates_to_succeed(running().ops[node], needs_of(node), catalog, search_path(*config_, catalog.own_path))
+               .empty();
+    }
+    if (is_on_offer) edit_.reset();
     last_complaint_.clear();
     events.post({Event::Kind::swapped, config_->source, "to its edited file"});
   } catch (const Error& error) {

@@ -34,7 +34,8 @@ class PipelineFollower final : public Follower {
 
  private:
   const Plan& running() const { return state_->plan(); }
-  Needs needs_of(size_t node) const { return {config_->nodes[node].version, !device_.is_cpu()}; }
+  Needs needs_of(size_t node) const;
+  void note_first_versions();
   std::unique_ptr<const Plan> plan_with(std::vector<Op> ops) const;
   std::unique_ptr<const Plan> plan_edit(const Catalog& catalog, bool may_keep_ops) const;
   void follow_edit(const Catalog& catalog, EventQueue& events);
@@ -44,8 +45,10 @@ class PipelineFollower final : public Follower {
   std::shared_ptr<const PipelineConfig> config_;
   Device device_;
   Source source_;
-  std::unique_ptr<Pipeline::State> state_;  // Null until it has started.
-  // An edit that has not planned yet. It is tried again, since the plugin that it needs may come later.
+  std::unique_ptr<Pipeline::State> state_;                           // Null until it has started.
+  std::vector<std::shared_ptr<const PluginSchema>> first_versions_;  // Of each node, since the last edit.
+  // An edit that has not planned yet, or that runs on an op which its places no longer offer. It is tried again, since
+  // the plugin that it needs may come later.
   std::shared_ptr<const PipelineConfig> edit_;
   std::string last_complaint_;
 };

@@ -26,6 +26,21 @@ std::string huber(const std::string& x, const std::string& y, const std::string&
 
 Tensors inputs() { return {{"a", Tensor::of<double>({2}, {1, 2})}, {"b", Tensor::of<double>({2}, {3, 6})}}; }
 
+TEST(Session, ItsOwnResultCanBeItsNextInput) {
+  const std::string product = R"({"format": 1, "outputs": ["y"],
+    "inputs": {"x": {"dtype": "float32", "shape": ["N", 2]}, "w": {"dtype": "float32", "shape": [2, "M"]}},
+    "nodes": [{"op": "linear", "inputs": {"X": "x", "Weight": "w"}, "outputs": {"Out": "y"}}]})";
+  Session session(Host().parse(product));
+  session.set_inputs(
+      {{"x", Tensor::filled({DType::float32, {3, 2}}, 1)}, {"w", Tensor::filled({DType::float32, {2, 2}}, 1)}});
+  const Tensor& first = session.run().at("y");
+  session.set_input("x", Tensor(first.type(), first.data()));
+  EXPECT_EQ(session.run().at("y").to_doubles(), std::vector<double>(6, 4));
+  EXPECT_EQ(session.run().at("y").to_doubles(), std::vector<double>(6, 8));
+  session.set_input("w", Tensor::filled({DType::float32, {2, 5}}, 1));
+  EXPECT_EQ(session.run().at("y").to_doubles(), std::vector<double>(15, 16));
+}
+
 TEST(Pipeline, GradientsAddUpWhereAValueFansOut) {
   // With h = (b - a)^2 / 2, the loss is (a - h)^2 / 2. The nodes are out of order.
   const std::string text = config(huber("h", "a", "loss") + "," + huber("a", "b", "h"),

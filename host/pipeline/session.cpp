@@ -60,7 +60,10 @@ void Session::set_input(std::string_view name, const Tensor& tensor) {
   auto slot = state_->inputs.find(name);
   if (slot == state_->inputs.end()) slot = state_->inputs.emplace(name, Tensor()).first;
   state_->inputs_changed = true;
-  if (tensor.device() == state_->device) {
+  if (const Tensor* output = state_->binding ? state_->binding->output_holding(tensor) : nullptr) {
+    // It may only borrow that memory, which new shapes or a reload would free.
+    slot->second = Tensor(tensor.type(), tensor.data(), tensor.device(), std::make_shared<Tensor>(*output));
+  } else if (tensor.device() == state_->device) {
     slot->second = tensor;  // to() would allocate a shape.
   } else {
     slot->second = Tensor();  // Its memory may be freed on the way.

@@ -14,10 +14,10 @@ class Claims {
     }
   }
 
-  /// Lower is stronger: a plugin that is in use, then one that its file still holds, and then one of our own.
+  /// Lower is stronger: a plugin that is in use, one that its file still holds, one of our own, an earlier place.
   auto rank_of(const Listing& listing) const {
     return std::tuple(!in_use_.contains(listing.serving->schema().name), listing.serving != listing.offer.build,
-                      !listing.place.is_our_own);
+                      !listing.place.is_our_own, listing.place.lateness);
   }
 
   /// For what the listing serves. The strongest must come first. Returns why not, if it gets no names.

@@ -50,7 +50,7 @@ bool EventQueue::has_listener(const std::shared_ptr<Listener>& listener) {
 void EventQueue::deliver() {
   Delivery& delivery = delivery_.get();
   const std::lock_guard lock(delivery.mutex);
-  if (std::exchange(delivery.inside_listener, true)) return;
+  if (delivery.listening_thread.exchange(std::this_thread::get_id()) != std::thread::id()) return;
   for (std::vector<std::shared_ptr<Listener>> listeners; const std::optional<Event> event = take_next(listeners);
        listeners.clear()) {
     for (const std::shared_ptr<Listener>& listener : listeners) {
@@ -61,7 +61,7 @@ void EventQueue::deliver() {
       }
     }
   }
-  delivery.inside_listener = false;
+  delivery.listening_thread = std::thread::id();
 }
 
 }  // namespace opdock

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "core/fork.h"
@@ -22,12 +23,14 @@ class EventQueue : public std::enable_shared_from_this<EventQueue> {
   void post(Event event);
   /// Calls the listeners for all that was posted.
   void deliver();
+  /// Whether the calling thread is inside one of them.
+  bool is_inside_listener() { return delivery_.get().listening_thread == std::this_thread::get_id(); }
 
  private:
   // It is held while a listener runs, so that none is called after it has left.
   struct Delivery {
     std::recursive_mutex mutex;
-    bool inside_listener = false;
+    std::atomic<std::thread::id> listening_thread;
   };
 
   std::optional<Event> take_next(std::vector<std::shared_ptr<Listener>>& listeners);

@@ -176,6 +176,9 @@ TEST_F(Refusal, ForATimeLimitIsTriedAgainByAReloadAndByTheWatcher) {
   fs::path flag = make_it_hang();
   host->reload();
   EXPECT_THAT(reason_for("b.so"), HasSubstr("it hung"));
+  const auto start = std::chrono::steady_clock::now();
+  host->reload();
+  EXPECT_LT(std::chrono::steady_clock::now() - start, 3s) << "the time limit is not waited for twice";
   fs::remove(flag);
   host->reload();
   EXPECT_EQ(version(), "1.2.0");
@@ -197,6 +200,39 @@ TEST_F(Refusal, ATrialThatHangsHoldsUpNoReaderAndNoOtherFile) {
   ASSERT_TRUE(soon([&] { return version() == "1.1.0"; }));
   EXPECT_EQ(host->op("stretch").title(), "stretch 1.1.0");
   EXPECT_EQ(reason_for("b.so"), "it is still being tried");
+}
+
+TEST_F(Refusal, ASlowReplacementRollsNothingBackMeanwhile) {
+  folder.install("v1_1_times_3", "plugins/c.so");
+  host->reload();
+  const fs::path flag = make_it_hang();
+  fs::remove(folder.path() / "plugins/c.so");
+  host->watch();
+  ASSERT_TRUE(soon([&] { return reason_for("b.so") == "it is still being tried"; }));
+  std::this_thread::sleep_for(200ms);
+  EXPECT_EQ(version(), "1.1.0");
+  fs::remove(flag);
+  EXPECT_TRUE(soon([&] { return version() == "1.2.0" && reason_for("c.so") == "it is not listed"; }));
+}
+
+TEST_F(Refusal, ARollBackPassesOverAVersionThatDoesNotFit) {
+  for (const char* misfit : {"renamed_port", "another_default"}) {
+    folder.install(misfit, "plugins/b.so");
+    folder.install("v1_3_times_4", "plugins/c.so");
+    host->reload();
+    host->reload();
+    EXPECT_EQ(version(), "1.3.0");
+    fs::remove(folder.path() / "plugins/c.so");
+    host->reload();
+    EXPECT_EQ(version(), "1.0.0");
+  }
+}
+
+TEST_F(Refusal, OfAnAddedPlaceTakesNoNameFromTheEarlierOnes) {
+  pipeline.reset();
+  EXPECT_THAT(host->add_plugins(folder.install("impostor", "other/b.so")).at(0).skipped,
+              HasSubstr("which the plugin stretch"));
+  EXPECT_EQ(host->op("stretch").title(), "stretch 1.0.0");
 }
 
 TEST_F(Refusal, ForAShortageOfDescriptorsEndsWithItAndRollsNothingBack) {
@@ -238,10 +274,12 @@ TEST_F(Refusal, ForAMissingLibraryEndsWhenThatArrives) {
 TEST(Present, AFolderThatNothingNamesGivesUpItsOpsAndItsMemory) {
   const ScratchFolder folder;
   folder.install("v1_0_times_2", "old/first.so");
-  folder.install("impostor", "new/second.so");
   Host host(without_own_plugins(folder));
   const Pipeline pipeline = host.load(folder.write("p.json", stretch_pipeline("", R"("plugins": ["old"],)")));
   folder.write("p.json", stretch_pipeline("", R"("plugins": ["new"],)"));
+  host.reload();
+  EXPECT_EQ(factor_of(pipeline), 2) << "it serves until the new folder has a plugin";
+  folder.install("impostor", "new/second.so");
   host.reload();
   EXPECT_EQ(pipeline.info()->nodes[0].file.filename(), "second.so");
   EXPECT_EQ(mapped_copies("first.so"), 0);

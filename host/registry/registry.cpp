@@ -70,6 +70,8 @@ void Registry::watch() {
 void Registry::unwatch() {
   Watching& watching = state_->watching.get();
   std::unique_lock lock(watching.mutex);
+  if (watching.watcher && reloader().events().is_inside_listener())
+    throw Error("a listener cannot stop the thread that calls it");
   std::unique_ptr<Watcher> stopping = std::move(watching.watcher);
   lock.unlock();  // Its listeners may still call watch().
   if (!stopping) return;

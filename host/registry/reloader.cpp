@@ -187,8 +187,10 @@ LiveOp Reloader::live_op(std::string_view name, const VersionRange& range) {
 
 std::vector<PluginFile> Reloader::add_plugins(const fs::path& path) {
   if (std::error_code why; !fs::exists(fs::status(path, why)) || why) fail_in_system(path.string(), why.value());
-  const Place place{tidied(path), allows_world_writable_};
+  Place place{tidied(path), allows_world_writable_};
   locked([&] {
+    const auto known = std::ranges::find(own_path_, place.path, &Place::path);
+    place.lateness = known != own_path_.end() ? known->lateness : has_read_plugins_ ? ++late_places_ : 0;
     std::erase_if(own_path_, [&](const Place& each) { return each.path == place.path && !each.is_our_own; });
     own_path_.insert(own_path_.begin(), place);
   });
@@ -199,7 +201,7 @@ std::vector<PluginFile> Reloader::add_plugins(const fs::path& path) {
 void Reloader::add_follower(const std::shared_ptr<Follower>& follower,
                             const std::function<void(const Catalog&)>& start) {
   locked([&] { followers_.push_back(follower); });
-  wait_until_settled(Retry::due);
+  wait_until_settled(Retry::all);
   locked([&] { start(*catalog_); });
 }
 

@@ -51,6 +51,7 @@ class Reloader {
 
   ForkSafeMutex reloading_;  // It guards these, and is held for any change to the catalog.
   SearchPath own_path_;
+  int late_places_ = 0;
   Scanner scanner_;
   std::vector<std::weak_ptr<Follower>> followers_;
   std::set<std::string> live_ops_refusals_;

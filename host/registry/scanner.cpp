@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 // A trial takes about 10 ms. One that takes longer than this must not hold up the other files.
 constexpr auto kPatienceForTrial = 250ms;
+constexpr auto kPatienceForRepeat = 1000ms;
 
 bool is_verdict_on_bytes(ErrorKind kind) {
   return kind == ErrorKind::bad_call || kind == ErrorKind::bad_data || kind == ErrorKind::bad_file ||
@@ -38,6 +39,10 @@ Unsettled Scanner::scan(const SearchPath& places, const std::vector<Device>& gpu
   }
   Round round{gpus, retry};
   for (Folder& folder : folders_) scan_folder(folder, round);
+  // A file that has gone serves until a new one has been tried, which may be its replacement.
+  for (Folder& folder : folders_)
+    std::erase_if(folder.entries,
+                  [&](const auto& known) { return known.second.is_gone && !round.unsettled.by_trials; });
   return round.unsettled;
 }
 
@@ -49,7 +54,10 @@ void Scanner::scan_folder(Folder& folder, Round& round) const {
       if (entry.offer.state != Offer::State::no_candidate) files.try_emplace(file);
     }
   }
-  std::erase_if(folder.entries, [&](const auto& known) { return !files.contains(known.first); });
+  for (auto& [file, entry] : folder.entries) {
+    entry.is_gone = !files.contains(file);
+    if (entry.is_gone) forget_attempt(entry);
+  }
   for (const auto& [file, why_no_candidate] : files) {
     Entry& entry = folder.entries[file];
     if (why_no_candidate.empty()) {
@@ -72,13 +80,14 @@ template <class Load>
 void Scanner::judge(Entry& entry, const Load& load) {
   const auto refuse = [&](const Error& error) {
     entry.offer = {Offer::State::refused, nullptr, error.what(), entry.content};
+    entry.timed_out = entry.trial && entry.trial->helper().ending().timed_out;
     if (is_verdict_on_bytes(error.kind())) return;
-    const bool timed_out = entry.trial && entry.trial->helper().ending().timed_out;
-    entry.retry_at = Clock::now() + pause_after(entry.failed_attempts++, timed_out);
+    entry.retry_at = Clock::now() + pause_after(entry.failed_attempts++, entry.timed_out);
   };
   try {
     std::shared_ptr<Plugin> plugin = load();
     if (!plugin) return;
+    entry.timed_out = false;
     entry.offer = {Offer::State::passed, std::make_shared<const Build>(Build{std::move(plugin)}), {}, entry.content};
   } catch (const Error& error) {
     refuse(error);
@@ -88,16 +97,23 @@ void Scanner::judge(Entry& entry, const Load& load) {
   entry.trial.reset();
 }
 
-void Scanner::attempt(const fs::path& file, Entry& entry, PrivateCopy content, bool is_trusted) const {
-  if (std::exchange(entry.content, entry.stamp.content_hash()) != entry.stamp.content_hash()) entry.failed_attempts = 0;
+void Scanner::attempt(const fs::path& file, Entry& entry, PrivateCopy content, bool is_trusted, Retry retry) const {
+  if (std::exchange(entry.content, entry.stamp.content_hash()) != entry.stamp.content_hash()) {
+    entry.failed_attempts = 0;
+    entry.timed_out = false;
+  }
+  const bool is_hurried = entry.timed_out && retry != Retry::due;
   entry.trial.reset();
   entry.retry_at.reset();
   judge(entry, [&]() -> std::shared_ptr<Plugin> {
     File copy = checked(std::move(content));
     if (is_trusted) return map_plugin(std::move(copy), file);
     Trial& trial = entry.trial.emplace(helper_, std::move(copy), file, entry.gpus);
-    return trial.helper().ends_within(kPatienceForTrial) ? trial.conclude() : nullptr;
+    return trial.helper().ends_within(is_hurried ? kPatienceForRepeat : kPatienceForTrial) ? trial.conclude() : nullptr;
   });
+  if (!is_hurried || !entry.trial) return;
+  entry.trial.reset();
+  entry.retry_at = Clock::now() + pause_after(entry.failed_attempts, entry.timed_out);
 }
 
 void Scanner::update(const fs::path& file, Entry& entry, const Folder& folder, Round& round) const {
@@ -121,8 +137,9 @@ void Scanner::update(const fs::path& file, Entry& entry, const Folder& folder, R
     round.unsettled.by_writers |= change == FileStamp::Change::being_written;
     // Whoever touches a refused file, or copies it again, asks for another try.
     if (content && (change == FileStamp::Change::changed || (change == FileStamp::Change::touched && is_refused))) {
+      if (change == FileStamp::Change::touched) entry.timed_out = false;
       entry.gpus = round.gpus;
-      attempt(file, entry, std::move(*content), folder.is_trusted);
+      attempt(file, entry, std::move(*content), folder.is_trusted, round.retry);
     } else if (entry.trial && entry.trial->helper().ends_within(0ms)) {
       judge(entry, [&] { return entry.trial->conclude(); });
     }
@@ -130,7 +147,7 @@ void Scanner::update(const fs::path& file, Entry& entry, const Folder& folder, R
     entry.trial.reset();
     entry.offer = {Offer::State::refused, nullptr, error.what(), entry.content};
   }
-  round.unsettled.by_trials |= entry.trial.has_value();
+  round.unsettled.by_trials |= entry.trial && !entry.timed_out;
   if (entry.offer.state == Offer::State::unfinished || entry.offer.state == Offer::State::no_candidate)
     entry.offer = {Offer::State::unfinished, nullptr,
                    entry.trial ? "it is still being tried" : "it is still being written"};

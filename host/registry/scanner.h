@@ -36,7 +36,11 @@ struct Offer {
 };
 
 /// Which refusals to try again, of those that were no verdict on the file's own bytes.
-enum class Retry { none, due, all };
+enum class Retry {
+  none,
+  due,  ///< Those whose pause is over. A repeated trial that is slow holds nobody up.
+  all,  ///< For a caller who waits. A file that ran out of time before gets only a second.
+};
 
 struct Unsettled {
   bool by_writers = false;
@@ -71,7 +75,9 @@ class Scanner {
     size_t content = 0;  // Of the last attempt, as are the GPUs.
     std::vector<Device> gpus;
     int failed_attempts = 0;
+    bool timed_out = false;
     std::optional<Clock::time_point> retry_at;
+    bool is_gone = false;
   };
   struct Folder {
     Place place;
@@ -86,7 +92,8 @@ class Scanner {
 
   void scan_folder(Folder& folder, Round& round) const;
   void update(const std::filesystem::path& file, Entry& entry, const Folder& folder, Round& round) const;
-  void attempt(const std::filesystem::path& file, Entry& entry, PrivateCopy content, bool is_trusted) const;
+  void attempt(const std::filesystem::path& file, Entry& entry, PrivateCopy content, bool is_trusted,
+               Retry retry) const;
   static void forget_attempt(Entry& entry);
   template <class Load>
   static void judge(Entry& entry, const Load& load);

@@ -38,6 +38,7 @@ SearchPath without_repeats(const SearchPath& places) {
     Place& same = known == merged.end() ? merged.emplace_back(place) : *known;
     same.allows_world_writable |= place.allows_world_writable;
     same.is_our_own |= place.is_our_own;
+    same.lateness = std::min(same.lateness, place.lateness);
   }
   return merged;
 }

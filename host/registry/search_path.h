@@ -13,6 +13,8 @@ struct Place {
   std::filesystem::path path;
   bool allows_world_writable = false;
   bool is_our_own = false;  ///< What it holds at the start needs no trial.
+  /// Higher for a place that was added later to a host at work, so that its plugins take no name from those before.
+  int lateness = 0;
 
   bool operator==(const Place&) const = default;
 };

@@ -38,9 +38,10 @@ void require_may_succeed(const Op& current, const Op& next, const Needs& needs) 
   std::vector<std::string> breaking;
   if (next.plugin_schema().version >= current.plugin_schema().version) {
     breaking = breaking_changes(current, next, needs.cuda_kernels);
-  } else if (needs.first_version) {
+  } else if (!needs.try_calls || next.plugin_schema().version >= needs.first_version->version) {
     breaking = op_changes(next.schema().name, *needs.first_version, next.plugin_schema(), needs.cuda_kernels).breaking;
   }
+  if (breaking.empty() && needs.try_calls) needs.try_calls(next);
   if (breaking.empty()) return;
   fail(ErrorKind::bad_file, "{} stays in use, since {} could break its calls: {}", current.title(),
        next.plugin_schema().version.text(), fmt::join(breaking, "; "));
@@ -54,7 +55,10 @@ Op successor_of(const Op& current, const Needs& needs, const Catalog& catalog, c
     if (next == current || (is_overwritten && next.plugin_schema().version <= current.plugin_schema().version)) break;
     try {
       require_may_succeed(current, next, needs);
-      return next;
+      // What could not follow the newer version may still follow the older one.
+      std::vector<Event> known;
+      const bool rolls_back = next.plugin_schema().version < current.plugin_schema().version;
+      return rolls_back ? successor_of(next, needs, catalog, path, known) : next;
     } catch (const Error& error) {
       refusals.push_back({Event::Kind::rejected, next.plugin_schema().file, error.what()});
       is_overwritten |= next.plugin_schema().file == current.plugin_schema().file;

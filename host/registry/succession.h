@@ -9,9 +9,11 @@ namespace opdock {
 struct Needs {
   VersionRange range;  ///< If it allows any, the major version in use holds.
   bool cuda_kernels = false;
-  /// What the calls were written for, which an older version must still cover. A pipeline has none, since planning
-  /// tries its every call.
+  /// What the calls were written for, which any version that it rolls back to must still cover.
   const PluginSchema* first_version = nullptr;
+  /// If the calls are known, as a pipeline's are: throws unless they work on that op. They then decide on a roll-back
+  /// to before the first version.
+  std::function<void(const Op&)> try_calls{};
 };
 
 /// The versions of the same plugin within the range, with the best first.

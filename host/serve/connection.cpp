@@ -17,7 +17,7 @@ constexpr uint32_t kLargestHeader = 16 << 10;
 // Larger bodies and replies share a budget. Small ones are outside it, so that large ones cannot crowd them out.
 constexpr uint64_t kSmallBody = 1 << 20;
 constexpr uint64_t kLargeBodiesAtOnce = 8;
-// For a new client to begin its request, and for an answered one to stop sending.
+// For a new client to begin its request, and for an answered one to stop sending, and for abandoned work to end.
 constexpr auto kGrace = 2s;
 constexpr auto kLookAtClient = 50ms;
 
@@ -164,6 +164,8 @@ void Connection::dispatch() {
   };
   job_ = std::make_shared<Workers::Job>(Workers::Job{std::move(*lane), work});
   server_.workers.submit(job_);
+  stuck_looks_ = 0;
+  next_probe_ = Clock::now();
   await_answer();
 }
 
@@ -171,18 +173,30 @@ void Connection::dispatch() {
 void Connection::await_answer() {
   next_look_.expires_after(kLookAtClient);
   next_look_.async_wait([self = shared_from_this()](ErrorCode cancelled) {
-    if (!cancelled) self->collect_answer();
-    if (!cancelled && self->exchange_ && !self->client_has_gone()) self->await_answer();
+    if (!cancelled) self->look_again();
   });
 }
 
+void Connection::look_again() {
+  collect_answer();
+  if (!exchange_ || client_has_gone()) return;
+  stuck_looks_ = server_.workers.is_stuck(job_) ? stuck_looks_ + 1 : 0;
+  if (stuck_looks_ * kLookAtClient < kGrace) return await_answer();
+  server_.workers.abandon(std::exchange(job_, nullptr));
+  exchange_.reset();
+  refuse(503, "this model is still running requests whose clients have gone; try again");
+}
+
 // A client that has only stopped sending looks like one that has closed, until something is sent to it. So it gets
-// the byte that every reply starts with, to which a closed socket answers with a reset.
+// the bytes that every reply starts with, ever more slowly, to which a closed socket answers with a reset.
 bool Connection::client_has_gone() {
+  constexpr std::string_view kOpening = "HTTP/1.";
   pollfd client{stream_.socket().native_handle(), POLLRDHUP, 0};
   if (poll(&client, 1, 0) <= 0) return false;
   if ((client.revents & (POLLERR | POLLHUP)) != 0) return true;
-  if (!has_sent_first_byte_) has_sent_first_byte_ = ::send(client.fd, "H", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+  if (bytes_sent_ahead_ == kOpening.size() || Clock::now() < next_probe_) return false;
+  next_probe_ = Clock::now() + 1s * (1 << bytes_sent_ahead_);
+  if (::send(client.fd, &kOpening[bytes_sent_ahead_], 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1) ++bytes_sent_ahead_;
   return false;
 }
 
@@ -233,8 +247,7 @@ void Connection::send(HttpResponse answer) {
   for (const auto& [name, value] : answer.headers) header.set(name, value);
   header.keep_alive(keeps_alive_);
   header.content_length(answer.body.size());
-  header_text_ =
-      (std::ostringstream() << header.base()).str().substr(std::exchange(has_sent_first_byte_, false) ? 1 : 0);
+  header_text_ = (std::ostringstream() << header.base()).str().substr(std::exchange(bytes_sent_ahead_, 0));
   if (!std::exchange(headers_only_, false)) body_ = std::move(answer.body);
   stream_.expires_after(server_.options.timeout);
   // Without a condition of its own, each write would stop at 64 KiB.

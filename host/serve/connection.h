@@ -62,6 +62,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void dispatch();
 
   void await_answer();
+  void look_again();
   bool client_has_gone();
   void collect_answer();
 
@@ -85,11 +86,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<Exchange> exchange_;
   std::shared_ptr<Workers::Job> job_;
   asio::steady_timer next_look_;
+  Clock::time_point next_probe_;
+  int stuck_looks_ = 0;
 
   unsigned version_ = 11;  // Of HTTP.
   bool keeps_alive_ = false;
   bool headers_only_ = false;
-  bool has_sent_first_byte_ = false;
+  size_t bytes_sent_ahead_ = 0;  // Of the reply.
   std::string header_text_;
   std::string body_;
   uint64_t booked_reply_ = 0;

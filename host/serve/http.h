@@ -32,7 +32,7 @@ class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
-  /// What it will keep busy, out of a fixed set; nothing if it is answered so soon that it needs no worker.
+  /// What it will keep busy; nothing if it is answered so soon that it needs no worker.
   virtual std::optional<std::string> lane_of(const HttpRequest& request) const = 0;
   /// Those are answered even at the limit of connections.
   virtual bool is_health_check(const HttpRequest& request) const = 0;

@@ -115,10 +115,13 @@ Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, 
   }
 }
 
+// A model that has moved to another plugin, or to an edit, gets a new lane, since that may have mended it.
 std::optional<std::string> Routes::lane_of(const HttpRequest& request) const {
   const std::vector<std::string> path = path_of(request);
   const bool may_infer = request.method == "POST" && is_about_a_model(path) && models_.contains(path[2]);
-  return may_infer ? std::optional(path[2]) : std::nullopt;
+  if (!may_infer) return std::nullopt;
+  const PipelineInfo* const plan = models_.find(path[2])->second.served->pipeline().info().get();
+  return std::to_string(reinterpret_cast<uintptr_t>(plan));
 }
 
 bool Routes::is_health_check(const HttpRequest& request) const {

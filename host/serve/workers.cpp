@@ -44,11 +44,18 @@ bool Workers::is_running_abandoned_jobs() {
   return !abandoned_.empty();
 }
 
+bool Workers::is_full(const std::string& lane) const {
+  return std::cmp_greater_equal(std::ranges::count(abandoned_, lane, &Job::lane), places_);
+}
+
+bool Workers::is_stuck(const std::shared_ptr<Job>& job) {
+  const std::lock_guard lock(mutex_);
+  return is_full(job->lane) && std::ranges::count(waiting_, job) > 0;
+}
+
 Workers::Jobs::iterator Workers::next_job() {
   if (wanted_.size() >= places_) return waiting_.end();
-  return std::ranges::find_if(waiting_, [&](const std::shared_ptr<Job>& job) {
-    return std::cmp_less(std::ranges::count(abandoned_, job->lane, &Job::lane), places_);
-  });
+  return std::ranges::find_if(waiting_, [&](const std::shared_ptr<Job>& job) { return !is_full(job->lane); });
 }
 
 void Workers::serve(const std::stop_token& ending) {

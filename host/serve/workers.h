@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -33,12 +32,15 @@ class Workers {
   /// It never starts, or else is asked to stop.
   void abandon(const std::shared_ptr<Job>& job) noexcept;
   bool is_running_abandoned_jobs();
+  /// Whether it waits, and will until an abandoned job of its lane ends.
+  bool is_stuck(const std::shared_ptr<Job>& job);
 
  private:
   using Jobs = std::list<std::shared_ptr<Job>>;
 
   void add_thread();
   void serve(const std::stop_token& ending);
+  bool is_full(const std::string& lane) const;
   Jobs::iterator next_job();
 
   size_t places_;

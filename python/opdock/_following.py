@@ -33,14 +33,16 @@ class Followers:
         return follower
 
     def update(self) -> None:
-        for follower, followed in self._followed.copy().items():
-            self._update(follower, followed)
+        for reference in self._followed.keyrefs():  # Unlike a loop over the dictionary, that takes no turns with `add`.
+            if (follower := reference()) is not None:
+                self._update(follower, self._followed[follower])
 
     def _update(self, follower: Follower, followed: _Followed) -> None:
-        op = followed.live.pin()
-        if followed.seen is None or op.identity() != followed.seen.identity():
+        # Another thread may switch it meanwhile, so each goes on until what it has put in place is the newest.
+        seen = followed.seen
+        while (op := followed.live.pin()).identity() != (seen and seen.identity()):
             follower._switch_to(op)
-            followed.seen = op
+            seen = followed.seen = op
 
 
 class Namespace(Generic[F]):

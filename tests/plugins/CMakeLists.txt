@@ -24,6 +24,7 @@ endfunction()
 add_test_plugin(v1_0_times_2)
 add_test_plugin(v1_0_times_7 FACTOR=7)
 add_test_plugin(v1_1_times_3 MINOR=1 FACTOR=3)
+add_test_plugin(v1_3_times_4 MINOR=3 FACTOR=4)
 add_test_plugin(v2_0_times_5 MAJOR=2 FACTOR=5)
 add_test_plugin(accumulating OUTPUT_FLAGS=OPDOCK_PORT_ACCUMULATES)
 

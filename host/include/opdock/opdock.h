@@ -11,7 +11,7 @@
  *   - A struct starts with struct_size, which the caller sets to sizeof the struct. Zero is every field's default.
  *   - Strings are UTF-8 and end in a zero byte. A device is named "cpu", "cuda" or "cuda:N", and NULL is the CPU.
  *   - A tensor is a DLTensor that is dense and row-major, with one lane. Its dtype is a float of 16, 32 or 64 bits, a
- *     bfloat of 16, an int of 32 or 64, or a bool of 8, whose code is 6. To use a later dlpack.h, include it first.
+ *     bfloat of 16, an int of 32 or 64, or a bool of 8. To use a later dlpack.h, include it first.
  */
 #ifndef OPDOCK_OPDOCK_H
 #define OPDOCK_OPDOCK_H
@@ -23,6 +23,8 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+enum { OPDOCK_DLPACK_BOOL = 6 }; /* kDLBool, which an older dlpack.h lacks. */
 
 /* ---- Results ---------------------------------------------------------------------------------------------------- */
 
@@ -53,8 +55,7 @@ typedef struct opdock_host_options {
   uint32_t struct_size;
   int32_t threads; /* For kernels. Zero is one for each core. */
   int32_t allow_world_writable_plugins;
-  const char*
-      home; /* The folder with opdock's own plugins/ and libexec/. By default, it is found beside the library. */
+  const char* home; /* Where opdock is installed. By default, it is found from the library's own path. */
 } opdock_host_options;
 
 /* It searches OPDOCK_PLUGIN_PATH, and then opdock's own plugins. `options` may be NULL. */
@@ -77,7 +78,8 @@ OPDOCK_EXPORT opdock_status opdock_host_watch(opdock_host* host, opdock_error* e
 OPDOCK_EXPORT opdock_status opdock_host_unwatch(opdock_host* host, opdock_error* error);
 
 /* It is called for one event at a time, on the thread that loads or reloads, and may use the host. The strings are
- * lent. `kind` is "loaded", "rejected", "removed", "swapped", "rolled_back" or "unloaded". */
+ * lent. `kind` is "loaded", "rejected", "removed", "swapped", "rolled_back" or "unloaded"; only a pipeline is said to
+ * be swapped or rolled back. */
 typedef void (*opdock_listener)(void* context, const char* kind, const char* file, const char* message);
 /* Replaces the host's listener; NULL is none. Once it returns, no other thread is inside the earlier one. */
 OPDOCK_EXPORT opdock_status opdock_host_set_listener(opdock_host* host, opdock_listener listener, void* context,
@@ -112,7 +114,7 @@ OPDOCK_EXPORT opdock_status opdock_pinned_op_describe(const opdock_pinned_op* op
 
 typedef struct opdock_named_tensor {
   const char* name;
-  const DLTensor* tensor;
+  const DLTensor* tensor; /* Among an op's inputs, NULL is one that is left out. */
 } opdock_named_tensor;
 
 typedef struct opdock_named_value {
@@ -141,15 +143,16 @@ enum { OPDOCK_MOST_AXES = 16 };
 OPDOCK_EXPORT opdock_status opdock_pinned_op_infer(opdock_pinned_op* op, const opdock_arguments* arguments,
                                                    const char* output, DLTensor* tensor, opdock_error* error);
 /* The workspace that this call needs. It reads no data. */
-OPDOCK_EXPORT opdock_status opdock_pinned_op_workspace(opdock_pinned_op* op, const opdock_arguments* arguments,
-                                                       uint64_t* bytes, opdock_error* error);
-/* Writes the outputs, which hold junk after a failure. On a GPU it only queues the work on the stream, and the memory
- * must live until that has ended; a graph can capture any call but the handle's first there. */
+OPDOCK_EXPORT opdock_status opdock_pinned_op_workspace_size(opdock_pinned_op* op, const opdock_arguments* arguments,
+                                                            uint64_t* bytes, opdock_error* error);
+/* Overwrites the outputs, also those that accumulate. They hold junk after a failure. On a GPU it only queues the work
+ * on the stream, and the memory must live until that has ended; a graph can capture any call but the handle's first
+ * there. */
 OPDOCK_EXPORT opdock_status opdock_pinned_op_call(opdock_pinned_op* op, const opdock_arguments* arguments,
                                                   opdock_error* error);
 /* A call on a GPU gives NaN for bad data, and cannot report it. Once the handle's queued work has ended, this returns
- * the first such OPDOCK_BAD_DATA since the last check. */
-OPDOCK_EXPORT opdock_status opdock_pinned_op_check(opdock_pinned_op* op, opdock_error* error);
+ * the first such OPDOCK_BAD_DATA since it was last called. */
+OPDOCK_EXPORT opdock_status opdock_pinned_op_take_gpu_fault(opdock_pinned_op* op, opdock_error* error);
 
 /* ---- Pipelines -------------------------------------------------------------------------------------------------- */
 
@@ -175,7 +178,8 @@ OPDOCK_EXPORT void opdock_session_destroy(opdock_session* session);
  * them must have ended. Undeclared ones are ignored. */
 OPDOCK_EXPORT opdock_status opdock_session_run(opdock_session* session, size_t input_count,
                                                const opdock_named_tensor* inputs, opdock_error* error);
-/* An output of the last run, on the pipeline's device. It is the session's, until the next run. */
+/* An output of the last run, on the pipeline's device. It is the session's, and lasts through the start of the next
+ * run, so it may be an input of that. */
 OPDOCK_EXPORT opdock_status opdock_session_output(opdock_session* session, const char* name, const DLTensor** tensor,
                                                   opdock_error* error);
 
@@ -201,17 +205,18 @@ typedef struct opdock_column {
 
 typedef struct opdock_rows {
   uint32_t struct_size;
-  size_t row_count;
-  size_t column_count; /* Those that the model does not read are ignored. */
+  size_t row_count;    /* At least 1, in each sentence or query too. */
+  size_t column_count; /* Those that the model does not read are ignored. A missing feature of SVMlight is zero. */
   const opdock_column* columns;
-  size_t offset_count;    /* With none, the rows are one sentence or query. */
+  size_t offset_count;    /* With none, the rows are one sentence or query. A model that takes none ignores them. */
   const int64_t* offsets; /* Where each sentence or query starts, and then row_count. */
 } opdock_rows;
 
 OPDOCK_EXPORT opdock_status opdock_model_predict(const opdock_model* model, const opdock_rows* rows,
                                                  opdock_predictions** predictions, opdock_error* error);
 OPDOCK_EXPORT void opdock_predictions_destroy(opdock_predictions* predictions);
-/* Each is the handle's, with an entry for each row, or NULL if the model gives no such thing. */
+/* Each is the handle's, with an entry for each row, or NULL if the model gives no such thing. It gives either labels or
+ * numbers. A probability is that of the row's predicted label. */
 OPDOCK_EXPORT const char* const* opdock_predictions_labels(const opdock_predictions* predictions);
 OPDOCK_EXPORT const double* opdock_predictions_numbers(const opdock_predictions* predictions);
 OPDOCK_EXPORT const double* opdock_predictions_probabilities(const opdock_predictions* predictions);

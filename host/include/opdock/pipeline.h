@@ -56,7 +56,7 @@ class Session {
   ~Session();
 
   /// Holds for all later runs. A tensor on the pipeline's device is read where it lies, at each run; any other is
-  /// copied there now.
+  /// copied there now. It may be one of this session's own results.
   void set_input(std::string_view name, const Tensor& tensor);
   /// Replaces all inputs.
   void set_inputs(const Tensors& inputs);
