@@ -87,7 +87,7 @@ def main(opdock: Opdock, parts: list[str], runs: int, folder: Path, with_charts:
             tables.append(table)
             page = [f"On {hardware(opdock)}, with {peers}.\n", *(each.markdown() for each in tables)]
             (folder / f"results-{opdock.device}.md").write_text("\n".join(page))
-    print(f"{len(tables)} tables are in {folder / f'results-{opdock.device}.md'}")
+    print(f"The results are in {folder / f'results-{opdock.device}.md'}")
     return 1 if has_failure(tables) else 0
 
 

@@ -1,6 +1,6 @@
 /* Loads huber_loss.so and calls it from C99, with the header alone:
  *   cc -std=c99 -I DIR/include call_huber.c -ldl -o call_huber && ./call_huber DIR/lib/opdock/plugins/huber_loss.so */
-/* NOLINTNEXTLINE(clang-diagnostic-reserved-*): POSIX names it. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): POSIX names it. */
 #define _POSIX_C_SOURCE 200112L
 #include <dlfcn.h>
 #include <opdock/plugin.h>

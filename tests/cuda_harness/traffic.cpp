@@ -49,7 +49,7 @@ void TrafficMeter::end_block() {
 }  // namespace cuda_harness
 
 // A kernel calls AddressSanitizer before each access, and the linker's --wrap sends those calls here first.
-// NOLINTBEGIN(clang-diagnostic-reserved-*)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
 void __asan_loadN(const char* address, size_t bytes);
@@ -81,4 +81,4 @@ WRAP_ACCESSES(4)
 WRAP_ACCESSES(8)
 WRAP_ACCESSES(16)
 }
-// NOLINTEND(clang-diagnostic-reserved-*)
+// NOLINTEND(bugprone-reserved-identifier)

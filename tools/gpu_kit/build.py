@@ -42,7 +42,8 @@ def binaries(build: Path) -> dict[str, Path]:
     """By their names in the kit. It has a build's layout, twice: for a GPU, and in harness/ for a rehearsal."""
     files = {}
     for home, suffix, tests in (("", "test", "tests"), ("harness/", "harness_test", "harness/bin")):
-        same = ["bin/opdock", "bin/opdock-resident", "libexec/opdock-helper", "bench/crf_shapes"]
+        files[f"{home}bin/opdock"] = build / home / "bin/opdock-resident"
+        same = ["libexec/opdock-helper", "bench/crf_shapes"]
         same += ["test_plugins/times_2.so", "test_plugins/times_3.so"]
         for plugin in (folder.name for folder in (ROOT / "plugins").iterdir()):
             if list((build / "plugins" / plugin).glob(f"{plugin}_harness_kernels_*")):  # It has CUDA kernels.
@@ -53,6 +54,10 @@ def binaries(build: Path) -> dict[str, Path]:
             f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("c_api", "pipeline", "swap")
         }
     stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads"]
+    # The PyTorch tests call every op, also those that have no CUDA kernels.
+    files |= {
+        f"plugins/{folder.name}.so": build / f"plugins/{folder.name}.so" for folder in (ROOT / "plugins").iterdir()
+    }
     return files | {f"test_plugins/{name}.so": build / f"test_plugins/{name}.so" for name in stand_ins}
 
 

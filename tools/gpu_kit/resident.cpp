@@ -1,14 +1,16 @@
-// The opdock program, kept alive from one command to the next, since starting a GPU takes longer than most commands.
-// It reads a command as one word a line and then an empty line, and ends its output with a line "exit status N".
+// The kit's opdock program. Without arguments it stays alive from one command to the next, since starting a GPU takes
+// longer than most commands. It then reads a command as one word a line and an empty line, and ends its output with a
+// line "exit status N".
 #include <cstdio>
 #include <iostream>
 #include <string>
 #include <vector>
 
-// NOLINTBEGIN(clang-diagnostic-reserved-*): these are the names that the linker's --wrap=main uses.
+// NOLINTBEGIN(bugprone-reserved-identifier): these are the names that the linker's --wrap=main uses.
 extern "C" int __real_main(int count, char** words);
 
-extern "C" int __wrap_main(int /*count*/, char** own_words) {
+extern "C" int __wrap_main(int count, char** own_words) {
+  if (count > 1) return __real_main(count, own_words);
   std::vector<std::string> command;
   for (std::string line; std::getline(std::cin, line);) {
     if (!line.empty()) {
@@ -24,4 +26,4 @@ extern "C" int __wrap_main(int /*count*/, char** own_words) {
   }
   return 0;
 }
-// NOLINTEND(clang-diagnostic-reserved-*)
+// NOLINTEND(bugprone-reserved-identifier)

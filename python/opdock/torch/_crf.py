@@ -22,9 +22,7 @@ def _warn_of_missing_paths(scores: list[float]) -> None:
         return
     for sequence, score in enumerate(scores):
         if not math.isfinite(score):
-            cause = (
-                "every path is forbidden" if score < 0 else "a score is NaN or +inf, as an overflow gives"
-            )
+            cause = "every path is forbidden" if score < 0 else "a score is NaN or +inf, as an overflow gives"
             message = f"sequence {sequence} has no best path, so its tags are -1: {cause}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
             return

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-// NOLINTBEGIN(clang-diagnostic-reserved-*): the names are CUDA's.
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 #pragma GCC visibility push(default)
 
 #define __global__
@@ -204,4 +204,4 @@ T atomicAdd(T* address, T value) {
 }
 
 #pragma GCC visibility pop
-// NOLINTEND(clang-diagnostic-reserved-*)
+// NOLINTEND(bugprone-reserved-identifier)

@@ -12,7 +12,7 @@ def as_input(words: Sequence[str | Path]) -> str:
 
 class Resident:
     def __init__(self, home: Path) -> None:
-        self._program = home / "bin/opdock-resident"
+        self._program = home / "bin/opdock"
         self._process: subprocess.Popen[str] | None = None
 
     def run(self, words: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:

@@ -51,7 +51,7 @@ def sanitize(home: Path, tool: str, rehearsal: bool) -> int:
     os.environ["OPDOCK_TEST_PLUGIN"] = f"{home}/plugins/linear_chain_crf.so"
     jobs = [
         ([f"{home}/bench/crf_shapes", "cuda", "0"], shapes),
-        ([f"{home}/bin/opdock-resident"], configs),
+        ([f"{home}/bin/opdock"], configs),
         ([f"{home}/bin/linear_chain_crf_test", f"--gtest_filter={TESTS}"], ""),
     ]
     failed = False
