@@ -4,6 +4,7 @@ project(opdock VERSION 1.0.0 DESCRIPTION "Operator plugins for machine learning"
 option(OPDOCK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(OPDOCK_CUDA_HARNESS "With the tests, also run the CUDA kernels' logic on the CPU" ON)
 option(OPDOCK_FUZZERS "With the tests, build the libFuzzer targets; needs clang and sanitizers" OFF)
+option(OPDOCK_FUZZING_COVERAGE "Count branches, so that the fuzzers can find new inputs" ${OPDOCK_FUZZERS})
 option(OPDOCK_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 set(OPDOCK_SANITIZERS "" CACHE STRING "Such as address,undefined or thread")
 

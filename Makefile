@@ -50,8 +50,8 @@ races-build: configure
 	cmake --build --preset tsan --target core_test call_test registry_test pipeline_test c_api_test swap_test
 
 fuzz: .venv/ready
-	$(MAKE) build PRESET=asan
-	.venv/bin/python tests/fuzz/run.py build-asan
+	$(MAKE) build PRESET=fuzz
+	.venv/bin/python tests/fuzz/run.py build-fuzz
 
 arm64: configure
 	@tools/install-packages tools/arm64-packages.txt

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# Earlier versions also search every system header, which takes four times as long.
+CLANG_TIDY = "clang-tidy-22"
 
 
 def commands_to_check(builds: list[Path]) -> list[dict[str, str]]:
@@ -39,7 +41,7 @@ def main(builds: list[Path]) -> int:
                 f"--config-file={ROOT / '.clang-tidy'}",
                 f"--header-filter=^{ROOT}/[^.]",
             ]
-            done = subprocess.run(["clang-tidy", *options, entry["file"]], capture_output=True, text=True, check=False)
+            done = subprocess.run([CLANG_TIDY, *options, entry["file"]], capture_output=True, text=True, check=False)
             if done.returncode:
                 print(done.stdout or done.stderr, flush=True)
             return done.returncode == 0

@@ -24,9 +24,8 @@ opdock_status reported(opdock_status status, std::string_view reason, opdock_err
   // A message may quote bytes that are no UTF-8, and must not be cut inside a character.
   size_t length = 0;
   for (size_t bytes = 0; !reason.empty(); reason.remove_prefix(bytes), length += bytes) {
-    constexpr size_t kLongestCharacter = 4;
-    for (bytes = 1; bytes <= kLongestCharacter && !is_utf8(std::string(reason.substr(0, bytes)));) ++bytes;
-    const std::string_view character = bytes <= kLongestCharacter ? reason.substr(0, bytes) : "?";
+    bytes = size_of_first_character(reason);
+    const std::string_view character = bytes > 0 ? reason.substr(0, bytes) : "?";
     if (length + (bytes = character.size()) >= error->capacity) break;
     character.copy(error->message + length, bytes);
   }

@@ -6,13 +6,9 @@ namespace opdock::c_api {
 namespace {
 
 static_assert(OPDOCK_MOST_AXES == kMostAxes);
+static_assert(OPDOCK_DLPACK_BOOL == dlpack_code(DType::boolean));
 
-DLDataType dlpack_dtype(DType dtype) {
-  uint8_t code = is_floating(dtype) ? kDLFloat : kDLInt;
-  if (dtype == DType::bfloat16) code = kDLBfloat;
-  if (dtype == DType::boolean) code = OPDOCK_DLPACK_BOOL;
-  return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
+DLDataType dlpack_dtype(DType dtype) { return {dlpack_code(dtype), static_cast<uint8_t>(8 * size_of(dtype)), 1}; }
 
 DType dtype_from(DLDataType given) {
   for (const DType dtype : kDTypes) {

@@ -15,8 +15,6 @@ bool is_needless_attribute(const OpSchema& gradient, const OpSchema* forward, st
   return forward && index_of(gradient.attributes, name) < 0 && index_of(forward->attributes, name) >= 0;
 }
 
-TensorType owned(const TypeView& view) { return {view.dtype, {view.shape.begin(), view.shape.end()}}; }
-
 struct Extent {
   uintptr_t start = 0;
   uintptr_t end = 0;
@@ -80,7 +78,7 @@ void NamedArguments::require_fitting(const BoundCall& call) const {
     if (!written) continue;
     if (!type) fail("the output {} is not optional, so it needs a tensor of {}", name, text_of(*written));
     if (type->dtype != written->dtype || !std::ranges::equal(type->shape, written->shape))
-      fail("the output {} is {}, but was given a tensor of {}", name, text_of(*written), text_of(owned(*type)));
+      fail("the output {} is {}, but was given a tensor of {}", name, text_of(*written), text_of(type->owned()));
     within(name, [&] { require_data({*type, device(), output_data_[port]}); });
 
     const Extent extent(type, output_data_[port]);

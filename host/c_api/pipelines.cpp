@@ -31,7 +31,7 @@ Json ports_json(const std::vector<PipelineInfo::Port>& ports) {
 Tensor borrowed(const DLTensor* tensor) {
   const TensorView view = view_of(tensor);
   require_data(view);
-  return {{view.type.dtype, {view.type.shape.begin(), view.type.shape.end()}}, view.data, view.device};
+  return {view.type.owned(), view.data, view.device};
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ BoundCall::Types owned_types(const OpSchema& op, std::span<const std::optional<T
   if (inputs.size() != op.inputs.size()) fail("it has {} inputs, but was given {}", op.inputs.size(), inputs.size());
   BoundCall::Types types(inputs.size());
   for (size_t port = 0; port < types.size(); ++port) {
-    if (const auto& view = inputs[port]) types[port] = {view->dtype, {view->shape.begin(), view->shape.end()}};
+    if (const auto& view = inputs[port]) types[port] = view->owned();
   }
   return types;
 }

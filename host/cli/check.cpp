@@ -12,8 +12,7 @@ namespace opdock::cli {
 bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json) {
   using check::Finding;
   using check::Status;
-  const std::vector<Finding> findings =
-      check::check_plugin(plugin, against, helper_of(options, find_home(options, OPDOCK_HOME)));
+  const std::vector<Finding> findings = check::check_plugin(plugin, against, helper_of(options, options.home));
   const auto count = [&](Status status) {
     return std::ranges::count(findings, status, [](const Finding& each) { return each.verdict.status; });
   };

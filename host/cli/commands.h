@@ -34,6 +34,9 @@ struct ModelArguments {
   bool with_probabilities = false;
 };
 
+/// Where a program that was copied out of its build finds that build's plugins.
+std::filesystem::path home_of_build();
+
 void list(const HostOptions& options, bool json);
 void describe(const HostOptions& options, const std::string& op, const std::string& version, bool json);
 void run(const HostOptions& options, const RunArguments& arguments);
@@ -42,7 +45,7 @@ void serve(const HostOptions& options, const std::vector<std::filesystem::path>&
            bool watch);
 void train(const HostOptions& options, const ModelArguments& arguments, bool json);
 void predict(const HostOptions& options, const ModelArguments& arguments, bool json);
-void new_plugin(const std::string& name);
+void new_plugin(const HostOptions& options, const std::string& name);
 /// Returns whether nothing failed.
 bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json);
 

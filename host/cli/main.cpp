@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "core/fail.h"
 #include "core/thread_pool.h"
+#include "registry/home.h"
 
 namespace opdock::cli {
 namespace {
@@ -194,7 +195,7 @@ class CommandLine {
 
   void add_new() {
     add_command("new", "Write a new plugin's folder, ready to build", "opdock new my_loss",
-                [this] { new_plugin(name_); })
+                [this] { new_plugin(host_, name_); })
         .add_option("name", name_, "The name of the plugin, its op and its folder")
         ->required();
   }
@@ -260,7 +261,7 @@ class CommandLine {
   }
 
   CLI::App app_{"Runs machine-learning operators from plugins.", "opdock"};
-  HostOptions host_;
+  HostOptions host_{.home = find_home({}, home_of_build())};
   RunArguments run_;
   ModelArguments model_;
   std::string name_;

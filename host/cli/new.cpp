@@ -2,7 +2,6 @@
 #include "core/fail.h"
 #include "core/wording.h"
 #include "formats/whole_file.h"
-#include "registry/home.h"
 
 namespace opdock::cli {
 namespace {
@@ -29,8 +28,8 @@ void require_good_name(const std::string& name) {
   }
 }
 
-void warn_of_namesakes(const std::string& name) {
-  for (const PluginFile& found : Host().plugin_files()) {
+void warn_of_namesakes(const HostOptions& options, const std::string& name) {
+  for (const PluginFile& found : Host(options).plugin_files()) {
     if (!found.plugin || (found.plugin->name != name && index_of(found.plugin->ops, name) < 0)) continue;
     fmt::print(stderr, "warning: {} has the name {} too; unless yours is to replace it, choose another\n",
                on_one_line(found.file), name);
@@ -39,9 +38,9 @@ void warn_of_namesakes(const std::string& name) {
 
 }  // namespace
 
-void new_plugin(const std::string& name) {
+void new_plugin(const HostOptions& options, const std::string& name) {
   require_good_name(name);
-  const fs::path source = find_home({}, OPDOCK_HOME) / "template";
+  const fs::path source = options.home / "template";
   std::error_code error;
   if (!fs::create_directory(name, error))
     fail("{}: {}", name,
@@ -59,7 +58,7 @@ void new_plugin(const std::string& name) {
       "Wrote {0}/. Next:\n  cmake -S {0} -B {0}/build -DCMAKE_PREFIX_PATH=WHERE_OPDOCK_IS_INSTALLED\n"
       "  cmake --build {0}/build\n  opdock check {0}/build/{0}.so\n",
       name);
-  warn_of_namesakes(name);
+  warn_of_namesakes(options, name);
 }
 
 }  // namespace opdock::cli

@@ -53,6 +53,12 @@ std::string normalised(std::string_view text, utf8proc_custom_func change) {
 
 bool is_utf8(const std::string& bytes) { return utf_to_utf<char>(bytes) == bytes; }
 
+size_t size_of_first_character(std::string_view text) {
+  utf8proc_int32_t character = 0;
+  const auto* const bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  return std::max<utf8proc_ssize_t>(utf8proc_iterate(bytes, std::ssize(text), &character), 0);
+}
+
 std::string lower_case(std::string_view text) {
   std::wstring characters = characters_of(text);
   for (wchar_t& each : characters) each = static_cast<wchar_t>(towlower_l(each, unicode()));

@@ -8,6 +8,8 @@
 namespace opdock {
 
 bool is_utf8(const std::string& bytes);
+/// The bytes of the text's first character; 0 if they are no UTF-8.
+size_t size_of_first_character(std::string_view text);
 std::string lower_case(std::string_view text);
 /// In Unicode's normal form C, where a letter and its accent are one character if they can be.
 std::string composed(std::string_view text);

@@ -21,6 +21,7 @@ template <class Find>
 std::vector<Op> ops_for(const PipelineConfig& config, const Catalog& catalog, const Find& find) {
   const SearchPath path = search_path(config, catalog.own_path);
   std::vector<Op> ops;
+  ops.reserve(config.nodes.size());
   for (const NodeConfig& node : config.nodes)
     ops.push_back(within(fmt::format("nodes[{}]", ops.size()), [&] { return find(path, node, ops.size()); }));
   return ops;
@@ -148,14 +149,15 @@ std::unique_ptr<const Plan> PipelineFollower::plan_edit(const Catalog& catalog, 
   return std::make_unique<const Plan>(edit_, ops_for(*edit_, catalog, choose), running().target);
 }
 
-bool PipelineFollower::edit_fits(const Catalog& catalog) const {
+std::unique_ptr<const Plan> PipelineFollower::plan_edit_if_it_fits(const Catalog& catalog) const {
   try {
-    plan_edit(catalog, /*may_keep_ops=*/false);
-    return true;
+    return plan_edit(catalog, /*may_keep_ops=*/false);
   } catch (const Error&) {
-    return false;
+    return nullptr;
   }
 }
+
+bool PipelineFollower::edit_fits(const Catalog& catalog) const { return plan_edit_if_it_fits(catalog) != nullptr; }
 
 std::unique_ptr<const Plan> PipelineFollower::plan_with(std::vector<Op> ops) const {
   auto next = std::make_unique<const Plan>(config_, std::move(ops), running().target);
@@ -186,9 +188,9 @@ void PipelineFollower::follow(const Catalog& catalog, EventQueue& events) {
 
 void PipelineFollower::follow_edit(const Catalog& catalog, EventQueue& events) {
   try {
-    const bool fits = edit_fits(catalog);
-    if (!fits && edit_ == config_) return;
-    state_->replace(plan_edit(catalog, /*may_keep_ops=*/!fits));
+    std::unique_ptr<const Plan> next = plan_edit_if_it_fits(catalog);
+    if (!next && edit_ == config_) return;
+    state_->replace(next ? std::move(next) : plan_edit(catalog, /*may_keep_ops=*/true));
     config_ = edit_;
     note_first_versions();
     bool is_on_offer = true;

@@ -38,6 +38,7 @@ class PipelineFollower final : public Follower {
   void note_first_versions();
   std::unique_ptr<const Plan> plan_with(std::vector<Op> ops) const;
   std::unique_ptr<const Plan> plan_edit(const Catalog& catalog, bool may_keep_ops) const;
+  std::unique_ptr<const Plan> plan_edit_if_it_fits(const Catalog& catalog) const;
   void follow_edit(const Catalog& catalog, EventQueue& events);
   void follow_plugins(const Catalog& catalog, EventQueue& events);
   void complain(const std::string& reason, EventQueue& events);

@@ -82,10 +82,10 @@ void settle_clashes(Catalog& catalog, const Catalog& before) {
 
 Catalog admit(const Scanner& scanner, const SearchPath& own_path, const SearchPath& places, const Catalog& before,
               const Vet& vet) {
-  Catalog catalog{own_path, places, {}};
+  Catalog catalog{own_path, places};
   scanner.for_each_offer([&](const Place& place, const std::filesystem::path& file, const Offer& offer) {
     if (std::ranges::count(places, place.path, &Place::path) == 0) return;
-    Listing& listing = catalog.listings.emplace_back(Listing{place, file, offer});
+    Listing& listing = catalog.add({place, file, offer});
     listing.serving = last_good_content(listing, before);
     listing.refusal = offer.reason;
   });

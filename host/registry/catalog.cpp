@@ -18,11 +18,14 @@ std::vector<const Listing*> listings_on(const Catalog& catalog, const SearchPath
 
 }  // namespace
 
+Listing& Catalog::add(Listing listing) {
+  positions.try_emplace({listing.place.path, listing.file}, listings.size());
+  return listings.emplace_back(std::move(listing));
+}
+
 const Listing* Catalog::listing_like(const Listing& other) const {
-  const auto found = std::ranges::find_if(listings, [&](const Listing& each) {
-    return each.file.native() == other.file.native() && each.place.path == other.place.path;
-  });
-  return found == listings.end() ? nullptr : &*found;
+  const auto found = positions.find({other.place.path, other.file});
+  return found == positions.end() ? nullptr : &listings[found->second];
 }
 
 std::vector<Op> Catalog::matches(const SearchPath& path, std::string_view op, const VersionRange& range) const {

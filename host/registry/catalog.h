@@ -24,8 +24,10 @@ struct Listing {
 struct Catalog {
   SearchPath own_path;  ///< The registry's. A pipeline's places come before it.
   SearchPath places;    ///< All that are searched.
-  std::vector<Listing> listings;
+  std::vector<Listing> listings{};
+  std::map<std::pair<std::string, std::string>, size_t> positions{};  ///< By place and file.
 
+  Listing& add(Listing listing);
   const Listing* listing_like(const Listing& other) const;
 
   /// The newest first; between equals, that of the earliest place.

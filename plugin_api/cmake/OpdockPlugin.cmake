@@ -9,6 +9,8 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/OpdockCuda.cmake)
 
+option(OPDOCK_BASELINE_ONLY "Leave out the AVX2 and AVX-512 kernels, for a quicker build of slower plugins" OFF)
+
 function(opdock_configure_plugin_part target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEFINITIONS;LIBRARIES")
   target_link_libraries(${target} PRIVATE opdock::plugin_api ${arg_LIBRARIES})
@@ -51,7 +53,7 @@ function(opdock_define_plugin name)
   if(arg_KERNELS OR arg_CPU_KERNELS)
     find_path(OPDOCK_HIGHWAY_INCLUDE hwy/highway.h REQUIRED DOC "Highway's headers, from libhwy-dev")
     set(instruction_sets BASELINE)
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT OPDOCK_BASELINE_ONLY)
       list(APPEND instruction_sets AVX2 AVX512)
     endif()
     foreach(isa IN LISTS instruction_sets)
@@ -61,6 +63,8 @@ function(opdock_define_plugin name)
       target_include_directories(${part} SYSTEM PRIVATE ${OPDOCK_HIGHWAY_INCLUDE})
       # A product and a sum fuse only where the source says so, which keeps results the same between compilers.
       target_compile_options(${part} PRIVATE -ffp-contract=off)
+      # Unoptimised vector code is too slow even for tests.
+      target_compile_options(${part} PRIVATE $<$<CONFIG:Sanitized>:-O1>)
       if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
         # Highway marks its NEON code with this target, and GCC cannot inline that into an implicit constructor.
         target_compile_options(${part} PRIVATE -march=armv8-a+crypto)

@@ -14,12 +14,7 @@ namespace opdock::python {
 namespace {
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  const Code code = dtype == DType::bfloat16  ? Code::Bfloat
-                    : dtype == DType::boolean ? Code::Bool
-                    : is_floating(dtype)      ? Code::Float
-                                              : Code::Int;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  return {dlpack_code(dtype), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 template <class... Arguments>

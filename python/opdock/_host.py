@@ -3,7 +3,6 @@
 import atexit
 import json
 import os
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -110,8 +109,6 @@ class Host:
 
     def unwatch(self) -> None:
         """Ends that. A listener must not call it."""
-        if _listening.active:
-            raise _native.BadCallError("a listener cannot stop the thread that calls it")
         self._native.unwatch()
         _watching.discard(self)
 
@@ -124,20 +121,11 @@ class Host:
         return namespace
 
     def _announce(self, event: Event) -> None:
-        outer, _listening.active = _listening.active, True
-        try:
-            self._followers.update()
-            for listener in self._listeners.copy():
-                listener(event)
-        finally:
-            _listening.active = outer
+        self._followers.update()
+        for listener in self._listeners.copy():
+            listener(event)
 
 
-class _Listening(threading.local):
-    active = False
-
-
-_listening = _Listening()
 _watching: set[Host] = set()
 
 

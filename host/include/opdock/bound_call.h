@@ -16,6 +16,8 @@ namespace opdock {
 struct TypeView {
   DType dtype{};
   std::span<const int64_t> shape;
+
+  TensorType owned() const { return {dtype, {shape.begin(), shape.end()}}; }
 };
 
 /// All that decides a call, but for its data. It only borrows, so it is cheap to make for each call.

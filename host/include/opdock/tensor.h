@@ -24,6 +24,11 @@ std::string_view name_of(DType dtype);
 DType dtype_named(std::string_view name);
 size_t size_of(DType dtype);
 constexpr bool is_floating(DType dtype) { return dtype < DType::int32; }
+/// DLPack's DLDataTypeCode for it, which size_of() completes.
+constexpr uint8_t dlpack_code(DType dtype) {
+  constexpr uint8_t kInt = 0, kFloat = 2, kBfloat = 4, kBool = 6;
+  return dtype == DType::bfloat16 ? kBfloat : dtype == DType::boolean ? kBool : is_floating(dtype) ? kFloat : kInt;
+}
 
 template <class T>
 constexpr DType dtype_of() {
