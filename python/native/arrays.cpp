@@ -19,8 +19,8 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
 
 template <class... Arguments>
 nb::object convert(const char* function, const Arguments&... arguments) {
-  return halting_at_exit(
-      [&]() -> nb::object { return nb::module_::import_("opdock._arrays").attr(function)(arguments...); });
+  const nb::object module = result_of([] { return PyImport_ImportModule("opdock._arrays"); });
+  return call_python(attribute_of(module, function), arguments...);
 }
 
 bool is_contiguous(const nb::ndarray<nb::ro>& array) {
@@ -92,8 +92,7 @@ void InputArray::adopt_array(nb::handle source, std::string_view name) {
 void InputArray::borrow_through_numpy(nb::handle object, std::string_view name) {
   const nb::object array = convert("plain_array", object, name);
   // The bfloat16 of ml_dtypes has neither DLPack nor a buffer, so its bits go as integers.
-  if (halting_at_exit([&] { return nb::cast<std::string>(array.attr("dtype").attr("name")); }) ==
-      name_of(DType::bfloat16)) {
+  if (nb::cast<std::string>(attribute_of(attribute_of(array, "dtype"), "name")) == name_of(DType::bfloat16)) {
     array_ = nb::cast<nb::ndarray<nb::ro>>(array.attr("view")("uint16"));
     dtype_ = DType::bfloat16;
     return;
@@ -108,7 +107,8 @@ InputArray::InputArray(nb::handle object, std::string_view name) {
   const bool is_dlpack =
       PyCapsule_CheckExact(object.ptr()) || (!PyObject_CheckBuffer(object.ptr()) && nb::hasattr(object, "__dlpack__"));
   // PyTorch may hold a sign apart from the elements, and DLPack has no place for it.
-  const nb::object source = nb::hasattr(object, "resolve_neg") ? object.attr("resolve_neg")() : nb::borrow(object);
+  const nb::object source =
+      nb::hasattr(object, "resolve_neg") ? call_python(attribute_of(object, "resolve_neg")) : nb::borrow(object);
   if (!is_dlpack) {
     borrow_through_numpy(source, name);
     return;

@@ -9,7 +9,8 @@
 
 namespace opdock::python {
 
-/// For a body that takes the GIL, or runs Python code, which lets go of it now and then.
+/// For a body that takes the GIL, or runs Python code, which lets go of it now and then. The body must hold no
+/// nb::object, since the unwinding would release that without the GIL.
 template <class Body>
 decltype(auto) halting_at_exit(const Body& body) {
   try {
@@ -17,6 +18,24 @@ decltype(auto) halting_at_exit(const Body& body) {
   } catch (const abi::__forced_unwind&) {
     for (;;) pause();
   }
+}
+
+/// For a body that is one call of Python's C API, and returns a new reference.
+template <class Body>
+nb::object result_of(const Body& body) {
+  PyObject* const result = halting_at_exit(body);
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+inline nb::object attribute_of(nb::handle object, const char* name) {
+  return result_of([&] { return PyObject_GetAttrString(object.ptr(), name); });
+}
+
+template <class... Arguments>
+nb::object call_python(nb::handle function, const Arguments&... arguments) {
+  const nb::tuple given = nb::make_tuple(arguments...);
+  return result_of([&] { return PyObject_CallObject(function.ptr(), given.ptr()); });
 }
 
 class WithoutGil {

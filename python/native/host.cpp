@@ -24,7 +24,7 @@ class ListeningHost {
         subscription_(host_->subscribe([this](const Event& event) {
           const WithGil gil;
           try {
-            halting_at_exit([&] { listener_(name_of(event.kind), event.file, nb::bytes(event.message.c_str())); });
+            call_python(listener_, name_of(event.kind), event.file, nb::bytes(event.message.c_str()));
           } catch (nb::python_error& error) {
             error.discard_as_unraisable("an opdock listener");
           }
