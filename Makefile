@@ -30,6 +30,7 @@ demo: build
 
 bench: build package
 	.venv/bin/pip install --quiet --requirement bench/requirements.txt
+	cmake --build $(BUILD) --target row_template value_alone
 	.venv/bin/python bench/run.py $(BUILD)/bin/opdock --output $(BUILD)/results
 	$(BUILD)/bench/kernels
 	$(BUILD)/bench/swap_latency

@@ -20,3 +20,6 @@ if(OPDOCK_CUDA_HARNESS)
   set_target_properties(harness_crf_shapes PROPERTIES
     OUTPUT_NAME crf_shapes RUNTIME_OUTPUT_DIRECTORY ${OPDOCK_HARNESS_HOME}/bench)
 endif()
+
+# They take a minute to compile, so only `make bench` builds them.
+add_subdirectory(plugins EXCLUDE_FROM_ALL)

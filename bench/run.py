@@ -13,6 +13,7 @@ import crf
 import gpu_targets
 import losses
 import overheads
+import short_ops
 import training
 from tables import FAILED, Table, median_of
 from timing import Opdock
@@ -23,10 +24,11 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "harder": crf.harder_inputs,
     "growth": crf.growth,
     "losses": losses.beside_peers,
+    "sdk": short_ops.beside_peers,
     "overheads": overheads.small_calls,
     "training": training.beside_crfsuite,
 }
-CPU_ONLY = {"threads", "training"}
+CPU_ONLY = {"threads", "sdk", "training"}
 
 
 def hardware(opdock: Opdock) -> str:

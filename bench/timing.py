@@ -78,6 +78,7 @@ class Opdock:
     threads: int = 1
     seconds: float = 0.5
     keeps_outputs: bool = True
+    plugins: Path | None = None
     rehearsal: bool = False
     """The device is the harness's. Sizes are small, the peers run on the CPU, and the times mean nothing."""
 
@@ -101,6 +102,7 @@ class Opdock:
             config.write_text(json.dumps(pipeline))
             save_file(inputs, source)
             shared = [str(config), f"--inputs={source}", f"--device={self.device}", f"--threads={self.threads}"]
+            shared += [f"--plugins={self.plugins}"] if self.plugins else []
             bench = [str(self.program), "bench", *shared, "--json", f"--seconds={self.seconds}"]
             report = json.loads(subprocess.check_output(bench))
             if self.keeps_outputs:

@@ -5,6 +5,12 @@ set_tests_properties(example.embed PROPERTIES LABELS examples PASS_REGULAR_EXPRE
 
 set(OPDOCK_PLUGIN_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_subdirectory(unit_rows)
+foreach(example focal_loss softmax)
+  opdock_add_plugin(${example} KERNELS ${example}.cpp)
+  if(OPDOCK_CUDA_HARNESS)
+    opdock_add_harness_plugin(${example} ${OPDOCK_HARNESS_HOME}/examples)
+  endif()
+endforeach()
 opdock_add_plugin(relu SOURCES c_plugin/relu.c)
 
 add_executable(call_huber c_host/call_huber.c)

@@ -3,8 +3,7 @@ add_library(opdock::plugin_api ALIAS opdock_plugin_api)
 target_include_directories(opdock_plugin_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # What `opdock new` copies.
-file(MAKE_DIRECTORY ${OPDOCK_HOME}/template)
-file(GLOB template CONFIGURE_DEPENDS template/*)
+file(GLOB_RECURSE template CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} template/*)
 foreach(file IN LISTS template)
-  configure_file(${file} ${OPDOCK_HOME}/template/ COPYONLY)
+  configure_file(${file} ${OPDOCK_HOME}/${file} COPYONLY)
 endforeach()

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 add_subdirectory(plugins)
+add_subdirectory(sdk)
 add_subdirectory(fuzz)
 
 add_library(test_support STATIC support/scratch.cpp)

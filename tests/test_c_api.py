@@ -49,11 +49,11 @@ def test_a_c_program_built_with_pkg_config_trains_while_its_plugin_is_replaced(p
     plugin = shutil.copy(prefix / "lib/opdock/plugins/huber_loss.so", tmp_path / "plugins")
     command = [tmp_path / "fit_line", tmp_path / "plugins", "3"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as training:
-        assert training.stdout.readline().startswith("version 1.0.0 takes over")
+        assert training.stdout.readline().startswith("version 1.1.0 takes over")
         shutil.copy(newer, plugin)
         printed, log = training.communicate(timeout=60)
-    assert re.fullmatch(r"version 1\.1\.0 takes over .*\ny = 3\.00 x -1\.00\n", printed) and training.returncode == 0
-    assert f"loaded {plugin}: huber_loss 1.1.0" in log
+    assert re.fullmatch(r"version 1\.2\.0 takes over .*\ny = 3\.00 x -1\.00\n", printed) and training.returncode == 0
+    assert f"loaded {plugin}: huber_loss 1.2.0" in log
 
 
 def test_a_cmake_project_in_c_alone_links_it(prefix, tmp_path):

@@ -2,7 +2,7 @@ import json
 import platform
 
 import pytest
-from conftest import BUILD, PLUGINS, opdock, stretch_build, unsanitized
+from conftest import BUILD, HARNESS, PLUGINS, ROOT, call, needs_harness, opdock, stretch_build, unsanitized
 
 # A sanitizer's runtime is a library that no shipped plugin may need.
 pytestmark = unsanitized
@@ -14,11 +14,34 @@ def check(file, *more, status):
     return {each["name"]: f"{each['status']}: {each['message']}" for each in report["checks"]}
 
 
-@pytest.mark.parametrize("file", [f"plugins/{name}.so" for name in PLUGINS] + ["examples/unit_rows.so"])
+EXAMPLES = [f"examples/{name}.so" for name in ("focal_loss", "softmax", "unit_rows")]
+
+
+@pytest.mark.parametrize("file", [f"plugins/{name}.so" for name in PLUGINS] + EXAMPLES)
 def test_our_plugins_pass_and_nothing_is_skipped_but_hardware(file):
     findings = check(BUILD / file, status=0)
     assert sum(verdict.startswith("passed") for verdict in findings.values()) >= 19
     assert all(name.startswith(("cuda", "avx")) for name, verdict in findings.items() if verdict.startswith("skipped"))
+
+
+@needs_harness
+@pytest.mark.parametrize(("name", "most_lines"), [("focal_loss", 30), ("softmax", 50)])
+def test_a_short_example_passes_on_the_cuda_harness(name, most_lines):
+    assert (ROOT / f"examples/{name}.cpp").read_text().count("\n") <= most_lines
+    done = call(HARNESS, "check", BUILD / f"harness/examples/{name}.so", "--timeout", "120")
+    assert "cuda kernels" not in done.stdout and "second derivatives" in done.stdout
+
+
+def test_what_fails_only_at_an_extreme_is_found():
+    findings = check(BUILD / "test_plugins/overflowing.so", status=1)
+    assert findings["overflows: kernels agree"].startswith("passed")
+    for op, value, result in [
+        ("overflows", "100", "Out[0] is inf, but its float64 gives 100; use a form that holds there"),
+        ("cancels", "1e-10", "Out[0] is 0, but its float64 gives 1"),
+        ("divides_by_zero", "0", "nan, but finite differences give 0"),
+    ]:
+        verdict = findings[f"{op}: extreme values"]
+        assert verdict.startswith(f"failed: with {value} at every third element of X") and result in verdict
 
 
 def test_what_cannot_be_checked_is_skipped():
@@ -39,6 +62,8 @@ def test_what_cannot_be_checked_is_skipped():
         ("never_unloads", "unloading", "remove any -z nodelete"),
         ("crash_loading", "loading and consistent tables", "it crashed (Aborted) while loading"),
         ("unknown_gradient", "loading and consistent tables", 'its gradient op "nowhere" is not in the plugin'),
+        ("twice_differentiated_port", "loading and consistent tables", '"X@GRAD@GRAD", which is no identifier'),
+        ("null_second_derivative", "loading and consistent tables", "that stretch_grad offers: its op is NULL"),
         ("no_examples", "complete tables", "stretch_grad has no worked example with expected outputs; add one"),
         ("undocumented", "documentation", "write a doc for the plugin stretch, stretch, stretch.X"),
         ("wrong_answer", "stretch: examples", "Out[0] is 3, not 2; mend the kernel, or the example"),
@@ -60,6 +85,7 @@ def test_what_cannot_be_checked_is_skipped():
         ("reads_when_empty", "stretch: memory", "past the end of X, which has 0 bytes"),
         ("overruns_workspace", "stretch: memory", "it writes outside the workspace"),
         ("reads_junk", "stretch: memory", "it reads what it has not written"),
+        ("rounds_by_alignment", "stretch: memory", "follows their alignment, as the rounding of Eigen's vector loops"),
         ("changes_input", "stretch: memory", "it writes to its input X; inputs are read only"),
         ("leaves_unwritten", "stretch: memory", "it leaves Out[6] unwritten"),
         ("needs_alignment", "stretch: memory", "crashed (Aborted) while running on random inputs of size 3"),

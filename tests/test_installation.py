@@ -12,6 +12,8 @@ from serving import Server
 
 pytestmark = unsanitized
 CACHED = ["-GNinja", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+# The manual's commands build with everything.
+QUICKLY = ["-DOPDOCK_CUDA=OFF", "-DOPDOCK_BASELINE_ONLY=ON"]
 rebuilds = pytest.mark.skipif(
     "OPDOCK_REBUILDS" not in os.environ, reason="takes minutes; set OPDOCK_REBUILDS to run it"
 )
@@ -29,7 +31,7 @@ def test_a_new_plugin_builds_passes_and_loads_into_a_running_server(prefix, tmp_
     call(program, "new", "soft_l1", cwd=tmp_path)
     own_source = "".join((tmp_path / "soft_l1" / name).read_text() for name in ("plugin.cpp", "kernels.cpp"))
     assert own_source.count("\n") <= 80
-    build(tmp_path / "soft_l1", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    build(tmp_path / "soft_l1", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *QUICKLY)
     plugin = tmp_path / "out" / "soft_l1.so"
     assert "passed   soft_l1: gradients" in call(program, "check", plugin).stdout
     call("ctest", "--test-dir", tmp_path / "out", "--no-tests=error")
@@ -55,6 +57,7 @@ def test_new_refuses_to_overwrite_and_bad_names(tmp_path):
     assert "already exists" in opdock("new", "taken", cwd=tmp_path, status=1).stderr
     for name in ("../up", "two words", "1st", "é", "test"):
         assert re.search("no identifier|reserved", opdock("new", name, cwd=tmp_path, status=1).stderr)
+    assert "pointwise" in opdock("new", "fresh", "--kind", "column", cwd=tmp_path, status=2).stderr
     assert list(tmp_path.rglob("*")) == [tmp_path / "taken"]
 
 
@@ -108,6 +111,6 @@ def test_the_deb_and_the_tarball_run(tmp_path):
 def test_the_hot_swap_demonstration():
     printed = call(sys.executable, ROOT / "examples" / "hot_swap" / "demo.py", BUILD).stdout
     stages = [set(re.findall("clients: [0-9]+ times (.*)", stage)) for stage in re.split("\n(?=[A-Z])", printed)]
-    old, new = "loss 4.875 from 1.0.0", "loss 9.75 from 1.1.0"
+    old, new = "loss 4.875 from 1.1.0", "loss 9.75 from 1.2.0"
     assert stages == [{old}, {old, new}, {new}, {old, new}], printed
     assert "cut short" in printed

@@ -32,20 +32,19 @@ def replace_in(file: Path, old: str, new: str) -> None:
 
 
 def build_doubled_huber_loss(folder: Path) -> Path:
-    """Version 1.1.0, whose loss and gradients are twice as large."""
+    """Version 1.2.0, whose loss and gradients are twice as large."""
     source = shutil.copytree(ROOT / "plugins" / "huber_loss", folder / "source")
     replace_in(source / "kernels.cpp", ".value = slope", ".value = 2 * slope")
     replace_in(source / "kernels.cpp", "{-slope, slope}", "{-2 * slope, 2 * slope}")
     for old, new in [
-        ("{1, 0, 0}", "{1, 1, 0}"),
+        ("{1, 1, 0}", "{1, 2, 0}"),
         ("{0.5, 8}", "{1, 16}"),
         ("{-1, 2}", "{-2, 4}"),
         ("{1, -2}", "{2, -4}"),
     ]:
         replace_in(source / "plugin.cpp", old, new)
-    quietly(
-        "cmake", "-S", source, "-B", folder / "out", f"-DCMAKE_PREFIX_PATH={folder / 'opdock'}", "-DOPDOCK_CUDA=OFF"
-    )
+    quickly = ["-DOPDOCK_CUDA=OFF", "-DOPDOCK_BASELINE_ONLY=ON"]
+    quietly("cmake", "-S", source, "-B", folder / "out", f"-DCMAKE_PREFIX_PATH={folder / 'opdock'}", *quickly)
     quietly("cmake", "--build", folder / "out", "--target", "huber_loss", "--parallel", "2")
     return folder / "out" / "huber_loss.so"
 

@@ -14,7 +14,7 @@ enum class Status {
   passed,
   failed,
   skipped,  ///< It could not be checked here.
-  noted,    ///< A difference from the earlier version that is no fault.
+  noted,    ///< Worth knowing, but no fault.
 };
 
 std::string_view name_of(Status status);

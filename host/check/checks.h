@@ -15,11 +15,12 @@ Verdict check_completeness(const PluginSchema& plugin);
 Verdict check_examples(const Op& op);
 Verdict check_shapes(const Op& op);
 Verdict check_memory(const Op& op);
-// These four cover the op's gradient op too.
+// These five cover the op's gradient op too.
 Verdict check_gradients(const Op& op);
 Verdict check_agreement(const Op& op);
 Verdict check_repeatability(const Op& op);
 Verdict check_concurrency(const Op& op);
+Verdict check_extremes(const Op& op);
 
 /// With the outputs' types compared on random samples too.
 SchemaChanges schema_changes(const std::vector<Op>& earlier, const std::vector<Op>& later);

@@ -37,14 +37,17 @@ void check_op(Runner& runner, const Op& op) {
   const auto run = [&](std::string_view what, Verdict (*check)(const Op&)) {
     runner.run(fmt::format("{}: {}", op.schema().name, what), [&] { return check(op); });
   };
-  run("examples", check_examples);
+  if (!op.schema().is_second_derivative) run("examples", check_examples);
   run("shape inference", check_shapes);
   run("memory", check_memory);
-  if (forward_of(op)) return;
-  if (op.gradient()) run("gradients", check_gradients);
+  const bool is_gradient = forward_of(op).has_value();
+  if (is_gradient && !op.gradient()) return;
+  if (op.gradient()) run(is_gradient ? "second derivatives" : "gradients", check_gradients);
   run("kernels agree", check_agreement);
   run("equal bits", check_repeatability);
   run("concurrent calls", check_concurrency);
+  if (is_gradient) return;
+  run("extreme values", check_extremes);
   if (!has_random_samples(op))
     runner.skip(op.schema().name + ": larger and empty inputs",
                 "it describes no random inputs; see opdock/ext/samples.h");

@@ -42,10 +42,17 @@ class MemoryCheck {
       std::vector<Tensors> results;
       for (const Setting& setting : kSettings) results.push_back(run_guarded(all, setting));
       require_all_written(results);
-      for (const Tensors& result : results) {
-        const std::string found = testing::difference_in_bits(result, results[0]);
-        if (!found.empty())
-          fail("{} as with other junk in memory; it reads what it has not written, or depends on alignment", found);
+      for (size_t at = 1; at < results.size(); ++at) {
+        const std::string found = testing::difference_in_bits(results[at], results[0]);
+        if (found.empty()) continue;
+        const Tensors in_one_place = run_guarded(all, {kSettings[0].placement, kSettings[at].junk});
+        if (!testing::difference_in_bits(in_one_place, results[0]).empty())
+          fail("{} as with other junk in memory; it reads what it has not written", found);
+        fail(
+            "{} as with the same tensors at other addresses; its result follows their alignment, as the rounding of "
+            "Eigen's vector loops does. With Eigen, add DEFINITIONS EIGEN_DONT_VECTORIZE to opdock_add_plugin(); in "
+            "your own loops, start at the first element, not at the first aligned one",
+            found);
       }
       // The other outputs are then null, if they are optional.
       for (size_t at = 0; all.size() > 1 && at < all.size(); ++at) run_guarded({all[at]}, kSettings[0]);

@@ -51,6 +51,7 @@ class Drawing {
       if (input >= drawing.op_.inputs.size()) fail("there is no input {}", input);
       const PortSchema& port = drawing.op_.inputs[input];
       const Tensor drawn = drawing.draw({shape, shape + rank}, distribution, a, b);
+      if (distribution != OPDOCK_NORMAL) drawing.sample_.ranges[port.name] = {a, b};
       drawing.sample_.inputs[port.name] =
           drawn.as(is_floating(port.dtypes[0]) ? DType::float64 : port.dtypes[drawing.engine_() % port.dtypes.size()]);
     });
@@ -95,6 +96,27 @@ const opdock_samples* samples_table(const Op& op) {
   return found == Plugin::code_of(op).extensions.end() ? nullptr : static_cast<const opdock_samples*>(found->second);
 }
 
+// The op that describes this one's inputs.
+Op source_of(const Op& op) {
+  const Op forward = forward_of(op).value_or(op);
+  return op.schema().is_second_derivative ? forward_of(forward).value_or(forward) : forward;
+}
+
+Sample for_gradient_of(const Op& op, Sample sample) {
+  const Tensors inputs = inputs_as(op.schema(), sample.inputs, testing::exact_dtype(op));
+  const Tensors outputs = op.call(inputs, sample.attributes, testing::all_outputs(op, inputs, sample.attributes));
+  sample.inputs = testing::gradient_inputs(op, inputs, outputs);
+  sample.attributes = attributes_for(op.gradient().value().schema(), sample.attributes);
+  return sample;
+}
+
+std::vector<Sample> examples_of(const Op& op) {
+  std::vector<Sample> samples;
+  for (const Example& example : op.schema().examples)
+    samples.push_back({"its example " + in_quotes(example.doc), example.inputs, example.attributes});
+  return samples;
+}
+
 }  // namespace
 
 std::optional<Op> forward_of(const Op& op) {
@@ -104,28 +126,26 @@ std::optional<Op> forward_of(const Op& op) {
   return std::nullopt;
 }
 
-bool has_random_samples(const Op& op) { return samples_table(forward_of(op).value_or(op)) != nullptr; }
+bool has_random_samples(const Op& op) { return samples_table(source_of(op)) != nullptr; }
 
 std::optional<Sample> random_sample(const Op& op, int64_t size, uint64_t seed) {
   if (!has_random_samples(op)) return std::nullopt;
-  const Op source = forward_of(op).value_or(op);
+  const Op source = source_of(op);
   Sample sample = Drawing(source.schema(), seed).describe(*samples_table(source), Plugin::code_of(source).table, size);
   const Tensors inputs = inputs_as(source.schema(), sample.inputs, testing::exact_dtype(source));
-  std::vector<std::string> outputs;
-  const std::string refusal =
-      testing::error_of([&] { outputs = testing::all_outputs(source, inputs, sample.attributes); });
+  const std::string refusal = testing::error_of([&] { testing::all_outputs(source, inputs, sample.attributes); });
   if (size == 0 && !refusal.empty()) return std::nullopt;
   if (!refusal.empty()) fail("it refuses the {} that it described itself: {}", sample.name, refusal);
-  if (source == op) return sample;
-  sample.inputs = testing::gradient_inputs(source, inputs, source.call(inputs, sample.attributes, outputs));
-  sample.attributes = attributes_for(op.schema(), sample.attributes);
+  for (Op stage = source; stage != op; stage = stage.gradient().value()) sample = for_gradient_of(stage, sample);
   return sample;
 }
 
 std::vector<Sample> samples_of(const Op& op, int64_t largest) {
-  std::vector<Sample> samples;
-  for (const Example& example : op.schema().examples)
-    samples.push_back({"its example " + in_quotes(example.doc), example.inputs, example.attributes});
+  std::vector<Sample> samples = examples_of(op);
+  if (op.schema().is_second_derivative) {
+    const Op gradient = forward_of(op).value();
+    for (const Sample& example : examples_of(gradient)) samples.push_back(for_gradient_of(gradient, example));
+  }
   for (const int64_t size : kSizes) {
     if (size > largest) break;
     if (std::optional<Sample> sample = random_sample(op, size, size + 1)) samples.push_back(std::move(*sample));

@@ -7,10 +7,16 @@
 
 namespace opdock::check {
 
+struct Range {
+  double low;
+  double high;
+};
+
 struct Sample {
   std::string name;
   Tensors inputs;  ///< Floating ones are float64.
   Attributes attributes;
+  std::map<std::string, Range, std::less<>> ranges{};  ///< Of the inputs that were drawn between two bounds.
 };
 
 /// The op that this one is the gradient of.

@@ -22,7 +22,8 @@ Verdict check_documentation(const PluginSchema& plugin) {
 
 Verdict check_completeness(const PluginSchema& plugin) {
   for (const OpSchema& op : plugin.ops) {
-    if (std::ranges::all_of(op.examples, [](const Example& example) { return example.outputs.empty(); })) {
+    const auto expects_nothing = [](const Example& example) { return example.outputs.empty(); };
+    if (!op.is_second_derivative && std::ranges::all_of(op.examples, expects_nothing)) {
       fail("{} has no worked example with expected outputs; add one, since a host tests each new version on them",
            op.name);
     }

@@ -45,7 +45,7 @@ void serve(const HostOptions& options, const std::vector<std::filesystem::path>&
            bool watch);
 void train(const HostOptions& options, const ModelArguments& arguments, bool json);
 void predict(const HostOptions& options, const ModelArguments& arguments, bool json);
-void new_plugin(const HostOptions& options, const std::string& name);
+void new_plugin(const HostOptions& options, const std::string& name, const std::string& kind);
 /// Returns whether nothing failed.
 bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json);
 

@@ -13,7 +13,7 @@ void list(const HostOptions& options, bool json) {
     if (!found.plugin) continue;
     fmt::print("{} {}  ({})  {}\n", found.plugin->name, found.plugin->version.text(),
                fmt::join(devices_of(*found.plugin), ", "), on_one_line(found.file));
-    fmt::print("    {}\n", fmt::join(names_of(found.plugin->ops), ", "));
+    fmt::print("    {}\n", fmt::join(listed_ops(*found.plugin), ", "));
     const PluginFile& first = *std::ranges::find_if(files, [&](const PluginFile& other) {
       return other.plugin && other.plugin->name == found.plugin->name && other.plugin->version == found.plugin->version;
     });

@@ -194,10 +194,14 @@ class CommandLine {
   }
 
   void add_new() {
-    add_command("new", "Write a new plugin's folder, ready to build", "opdock new my_loss",
-                [this] { new_plugin(host_, name_); })
-        .add_option("name", name_, "The name of the plugin, its op and its folder")
-        ->required();
+    CLI::App& command = add_command("new", "Write a new plugin's folder, ready to build", "opdock new my_loss",
+                                    [this] { new_plugin(host_, name_, kind_); });
+    command.add_option("name", name_, "The name of the plugin, its op and its folder")->required();
+    command
+        .add_option("--kind", kind_,
+                    "pointwise, the default, for a loss at each element; row, for an op that reduces along an axis")
+        ->type_name("KIND")
+        ->check(CLI::IsMember({"pointwise", "row"}).description(""));
   }
 
   void add_check() {
@@ -265,6 +269,7 @@ class CommandLine {
   RunArguments run_;
   ModelArguments model_;
   std::string name_;
+  std::string kind_ = "pointwise";
   std::string version_;
   ServeOptions serving_;
   std::vector<std::filesystem::path> pipelines_;

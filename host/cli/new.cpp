@@ -38,7 +38,7 @@ void warn_of_namesakes(const HostOptions& options, const std::string& name) {
 
 }  // namespace
 
-void new_plugin(const HostOptions& options, const std::string& name) {
+void new_plugin(const HostOptions& options, const std::string& name, const std::string& kind) {
   require_good_name(name);
   const fs::path source = options.home / "template";
   std::error_code error;
@@ -46,9 +46,12 @@ void new_plugin(const HostOptions& options, const std::string& name) {
     fail("{}: {}", name,
          error && error != std::errc::file_exists ? error.message() : "it already exists, and was left as it is");
   try {
-    for (const fs::directory_entry& file : fs::directory_iterator(source)) {
-      const std::string text = renamed(File::open(file).read_all(kLargestTemplate), name);
-      write_whole_file(fs::path(name) / renamed(file.path().filename(), name), [&](const File& to) { to.write(text); });
+    for (const fs::path& part : {source / "every_kind", source / kind}) {
+      for (const fs::directory_entry& file : fs::directory_iterator(part)) {
+        const std::string text = renamed(File::open(file).read_all(kLargestTemplate), name);
+        write_whole_file(fs::path(name) / renamed(file.path().filename(), name),
+                         [&](const File& to) { to.write(text); });
+      }
     }
   } catch (...) {
     fs::remove_all(name, error);

@@ -70,6 +70,14 @@ std::vector<std::string> devices_of(std::span<const OpSchema> ops) {
 std::vector<std::string> devices_of(const OpSchema& op) { return devices_of(std::span(&op, 1)); }
 std::vector<std::string> devices_of(const PluginSchema& plugin) { return devices_of(std::span(plugin.ops)); }
 
+std::vector<std::string> listed_ops(const PluginSchema& plugin) {
+  std::vector<std::string> names;
+  for (const OpSchema& op : plugin.ops) {
+    if (!op.is_second_derivative) names.push_back(op.name);
+  }
+  return names;
+}
+
 std::string plugin_files_json(const std::vector<PluginFile>& files) {
   Json json = {{"plugins", Json::array()}, {"skipped", Json::array()}};
   for (const PluginFile& found : files) {
@@ -78,7 +86,7 @@ std::string plugin_files_json(const std::vector<PluginFile>& files) {
     json["plugins"].push_back({{"name", found.plugin->name},
                                {"version", found.plugin->version.text()},
                                {"file", found.file.string()},
-                               {"ops", names_of(found.plugin->ops)},
+                               {"ops", listed_ops(*found.plugin)},
                                {"devices", devices_of(*found.plugin)},
                                {"last_rejection", found.last_rejection.empty() ? Json() : Json(found.last_rejection)}});
   }

@@ -10,5 +10,7 @@ namespace opdock {
 /// "cpu", "cuda", or both.
 std::vector<std::string> devices_of(const OpSchema& op);
 std::vector<std::string> devices_of(const PluginSchema& plugin);
+/// All but the second derivatives, which are reached from their gradient ops.
+std::vector<std::string> listed_ops(const PluginSchema& plugin);
 
 }  // namespace opdock

@@ -9,11 +9,12 @@ namespace opdock {
 namespace {
 
 template <class Named>
-void require_good_names(const std::vector<Named>& list, std::string_view what) {
+void require_good_names(const std::vector<Named>& list, std::string_view what, int most_gradient_suffixes = 0) {
   std::set<std::string_view> seen;
   for (const Named& item : list) {
-    const bool is_port = std::is_same_v<Named, PortSchema>;
-    if (!is_identifier(is_port ? gradient_subject(item.name).value_or(item.name) : item.name)) {
+    std::string stem = item.name;
+    for (int suffix = 0; suffix < most_gradient_suffixes; ++suffix) stem = gradient_subject(stem).value_or(stem);
+    if (!is_identifier(stem)) {
       fail("one of its {} is named {}, which is no identifier", what, in_quotes(item.name));
     }
     if (!seen.insert(item.name).second) fail("two of its {} are named {}", what, item.name);
@@ -33,8 +34,10 @@ void check_attribute(const AttributeSchema& attribute) {
 void check_op(const OpSchema& op) {
   if (op.inputs.empty() || op.inputs[0].optional) fail("it needs a first input that is not optional");
   if (op.outputs.empty()) fail("it has no output");
-  require_good_names(op.inputs, "inputs");
-  require_good_names(op.outputs, "outputs");
+  // Only there may X@GRAD@GRAD stand, so that what loads here also loads in a host without second derivatives.
+  const int suffixes = op.is_second_derivative ? 2 : 1;
+  require_good_names(op.inputs, "inputs", suffixes);
+  require_good_names(op.outputs, "outputs", suffixes);
   require_good_names(op.attributes, "attributes");
   std::ranges::for_each(op.attributes, check_attribute);
 }

@@ -1,5 +1,7 @@
 #include "load/tables.h"
 
+#include <opdock/ext/second_derivative.h>
+
 #include <cstring>
 
 #include "core/fail.h"
@@ -154,6 +156,25 @@ std::pair<OpSchema, OpCode> read_op(const opdock_op& table) {
   return {std::move(op), std::move(code)};
 }
 
+// They come after the ops that the plugin lists.
+void add_second_derivatives(PluginTables& tables) {
+  const size_t listed_ops = tables.code.size();
+  for (size_t index = 0; index < listed_ops; ++index) {
+    const auto found = tables.code[index].extensions.find(OPDOCK_EXT_SECOND_DERIVATIVE);
+    if (found == tables.code[index].extensions.end()) continue;
+    within("the second derivative that " + tables.schema.ops[index].name + " offers", [&] {
+      if (!tables.schema.ops[index].gradient.empty()) fail("that op has a gradient op already");
+      const opdock_op* const table = copy_of(static_cast<const opdock_second_derivative*>(found->second), "it").op;
+      auto [op, code] = read_op(copy_of(table, "its op"));
+      op.is_second_derivative = true;
+      code.table = table;
+      tables.schema.ops[index].gradient = op.name;
+      tables.schema.ops.push_back(std::move(op));
+      tables.code.push_back(std::move(code));
+    });
+  }
+}
+
 PluginTables read_plugin(const opdock_plugin& table) {
   PluginTables tables;
   tables.schema.name = read_name(table.name);
@@ -167,6 +188,7 @@ PluginTables read_plugin(const opdock_plugin& table) {
     tables.schema.ops.push_back(std::move(op));
     tables.code.push_back(std::move(code));
   }
+  add_second_derivatives(tables);
   connect_ops(tables);
   return tables;
 }

@@ -18,7 +18,7 @@ TEST(Config, TakesCommentsAByteOrderMarkAndWindowsLineEnds) {
 }
 
 TEST(Config, AnErrorGivesTheFileThePlaceAndTheCause) {
-  const std::string node = "p.json: nodes[0] (huber_loss 1.0.0): ";
+  const std::string node = "p.json: nodes[0] (huber_loss 1.1.0): ";
   const std::vector<std::array<std::string, 3>> cases = {
       {R"("format": 1)", R"("format": 2, "new": 0)",
        "p.json: format: it is 2, but this opdock reads only format 1; upgrade opdock"},

@@ -26,10 +26,11 @@ class Differentiator {
   void run(ValueId loss, std::optional<ValueId> upstream) {
     gradients_[loss] = upstream ? *upstream : append_simple(Step::Kind::ones, {loss});
     for (auto index = static_cast<int>(forward_steps_) - 1; index >= 0; --index) {
-      const Step forward = graph_.steps[index];
+      Step forward = graph_.steps[index];
       const bool reached =
           std::ranges::any_of(forward.outputs, [&](ValueId value) { return gradient_of(value) != kNoValue; });
       if (!reached || !reads_what_varies(forward)) continue;
+      if (add_saved_outputs(forward)) graph_.steps[index] = forward;
       Step step = within(forward.place, [&] { return gradient_step(forward); });
       step.forward = index;
       graph_.append(step);
@@ -49,6 +50,22 @@ class Differentiator {
     const ValueId result = graph_.new_value();
     graph_.append({kind, kind == Step::Kind::add ? "add gradients" : "ones", std::move(inputs), {result}});
     return result;
+  }
+
+  // Returns whether the gradient op needs any output that the config does not name.
+  bool add_saved_outputs(Step& forward) {
+    const std::optional<Op> gradient = forward.op.value().gradient();
+    bool added = false;
+    for (size_t port = 0; gradient && port < gradient->schema().inputs.size(); ++port) {
+      const auto [kind, output] = forward.op.value().gradient_wiring()->reads[port];
+      if (kind != GradientWiring::Source::Kind::output || gradient->schema().inputs[port].optional) continue;
+      if (forward.outputs[output] != kNoValue) continue;
+      forward.outputs[output] = graph_.new_value();
+      gradients_.resize(graph_.types.size(), kNoValue);
+      added = true;
+    }
+    if (added) infer_step(forward, graph_.types);
+    return added;
   }
 
   // A gradient that silently left out a path would be wrong, so each path must be differentiable.
@@ -71,7 +88,6 @@ class Differentiator {
     const ValueId output = forward.outputs[source.port];
     const ValueId value = source.kind == Kind::upstream ? gradient_of(output) : output;
     if (value != kNoValue || port.optional) return value;
-    if (source.kind == Kind::output) fail("its gradient op needs {}, so name it among the node's outputs", port.name);
     fail("its gradient op needs {}, so the loss must depend on {}", port.name,
          forward.op.value().schema().outputs[source.port].name);
   }

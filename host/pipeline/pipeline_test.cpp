@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdlib>
 #include <thread>
 
@@ -52,6 +53,30 @@ TEST(Pipeline, GradientsAddUpWhereAValueFansOut) {
     EXPECT_THAT(got.at("a@GRAD").to_doubles(), ElementsAre(-3, -30));
     EXPECT_THAT(got.at("b@GRAD").to_doubles(), ElementsAre(2, 24));
   }
+}
+
+TEST(Pipeline, ALossOfAGradientHasItsSecondDerivative) {
+  // The slope is b * (a - 0), so the loss is (a * b)^2 / 2.
+  const std::string slope = R"({"op": "huber_loss_grad", "attrs": {"delta": 1e9},
+      "inputs": {"X": "a", "Y": "zero", "Out@GRAD": "b"}, "outputs": {"X@GRAD": "slope"}})";
+  const std::string text =
+      config(slope + "," + huber("slope", "zero", "loss"), R"("loss": "loss", "outputs": ["a@GRAD", "b@GRAD"])",
+             R"("zero": {"dtype": "float64", "shape": ["N"]}, )");
+  Tensors given = inputs();
+  given["zero"] = Tensor::filled({DType::float64, {2}}, 0);
+  for (const Device device : devices()) {
+    const Tensors got = Host().parse(text, "p", device).run(given);
+    EXPECT_THAT(got.at("a@GRAD").to_doubles(), ElementsAre(9, 72));
+    EXPECT_THAT(got.at("b@GRAD").to_doubles(), ElementsAre(3, 24));
+  }
+}
+
+TEST(Gradients, AnOutputThatAGradientOpNeedsIsComputedUnasked) {
+  const std::string node = R"({"op": "circle", "inputs": {"X": "a"}, "outputs": {"Sine": "loss"}})";
+  const Tensors got = Host({.plugins = {test_plugin("sdk")}})
+                          .parse(config(node, R"("loss": "loss", "outputs": ["a@GRAD"])"))
+                          .run(inputs());
+  EXPECT_THAT(got.at("a@GRAD").to_doubles(), ElementsAre(std::cos(1), std::cos(2)));
 }
 
 TEST(Pipeline, LossAndGradientTakeOnePassWhereNothingElseNeedsTheForwardNode) {

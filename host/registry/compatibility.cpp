@@ -42,11 +42,15 @@ class Comparison {
   }
 
   SchemaChanges of_op(std::string_view name, const PluginSchema& earlier, const PluginSchema& later) {
-    const OpSchema& old = earlier.ops.at(index_of(earlier.ops, name));
-    const OpSchema& now = later.ops.at(index_of(later.ops, name));
-    compare_ops(old, now);
-    if (!old.gradient.empty() && !now.gradient.empty())
-      compare_ops(earlier.ops[index_of(earlier.ops, old.gradient)], later.ops[index_of(later.ops, now.gradient)]);
+    constexpr int kDerivatives = 2;
+    const OpSchema* old = &earlier.ops.at(index_of(earlier.ops, name));
+    const OpSchema* now = &later.ops.at(index_of(later.ops, name));
+    compare_ops(*old, *now);
+    for (int order = 1; order <= kDerivatives && !old->gradient.empty() && !now->gradient.empty(); ++order) {
+      old = &earlier.ops[index_of(earlier.ops, old->gradient)];
+      now = &later.ops[index_of(later.ops, now->gradient)];
+      compare_ops(*old, *now);
+    }
     return changes_;
   }
 

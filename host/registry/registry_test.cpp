@@ -99,7 +99,7 @@ TEST(Registry, StartUpTriesPluginsInTheHelperButNotItsOwn) {
 
   Host helpless({.plugins = {folder.path()}, .helper = folder.path() / "no-helper"});
   EXPECT_THAT(reason_for(helpless, crashing), HasSubstr("cannot start"));
-  EXPECT_EQ(helpless.op("huber_loss").title(), "huber_loss 1.0.0");
+  EXPECT_EQ(helpless.op("huber_loss").title(), "huber_loss 1.1.0");
 }
 
 TEST(Registry, ReleaseFollowsPrepareBeforeTheUnload) {

@@ -15,31 +15,10 @@ namespace {
 
 constexpr double kFloat64Tolerance = 1e-9;
 
-// How much the sum of each output times its upstream gradient changes. The gradient op claims to give its slopes.
-double weighted_change(const Tensors& before, const Tensors& after, const Tensors& upstream) {
-  double change = 0;
-  for (const auto& [name, output] : after) {
-    const auto weights = upstream.find(gradient_name(name));
-    if (weights == upstream.end()) continue;
-    const std::vector<double> from = before.at(name).to_doubles();
-    const std::vector<double> to = output.to_doubles();
-    const std::vector<double> factors = weights->second.to_doubles();
-    for (size_t at = 0; at < to.size(); ++at) change += to[at] == from[at] ? 0 : (to[at] - from[at]) * factors[at];
-  }
-  return change;
-}
-
-double largest_finite(const Tensor& tensor) {
-  double largest = 0;
-  for (const double value : tensor.to_doubles())
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  return largest;
-}
-
 std::string difference_within_rounding(const Tensors& got, const Tensors& want, double tolerance) {
   for (const auto& [name, tensor] : got) {
     // A gradient may be a sum whose terms cancel, so its error goes with its largest element.
-    const double floor = gradient_subject(name) ? std::max(1.0, largest_finite(want.at(name))) : 1;
+    const double floor = is_gradient(name) ? std::max(1.0, largest_finite(want.at(name))) : 1;
     if (const auto found = first_difference(tensor, want.at(name), tolerance + rounding_of(tensor.dtype()), floor))
       return name + *found;
   }
@@ -60,6 +39,15 @@ std::string on_each_kernel(const Op& op, const Tensors& inputs, const Find& find
 }
 
 }  // namespace
+
+double largest_finite(const Tensor& tensor) {
+  double largest = 0;
+  for (const double value : tensor.to_doubles())
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  return largest;
+}
+
+bool is_gradient(std::string_view result) { return result.find(kGradientSuffix) != std::string_view::npos; }
 
 bool has_kernel(const Op& op, DeviceKind device, DType dtype) {
   return std::ranges::any_of(op.schema().kernels, [&](const KernelSchema& kernel) {
@@ -161,40 +149,6 @@ std::string difference_in_bits(const Tensors& got, const Tensors& want) {
   return {};
 }
 
-std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes& attributes,
-                           const CallOptions& target) {
-  constexpr int64_t kMostProbes = 48;
-  const Tensors results = values_and_gradients(op, inputs, attributes, target);
-  const Tensors upstream = gradient_inputs(op, inputs, results);
-  for (const auto& [name, input] : inputs) {
-    if (!results.contains(gradient_name(name))) continue;
-    const bool precise = input.dtype() == DType::float64;
-    const double step = precise ? 1e-6 : 1e-2;
-    const double tolerance = precise ? 1e-5 : 2e-2;
-    const std::vector<double> claimed = results.at(gradient_name(name)).to_doubles();
-    for (int64_t at = 0; at < input.size(); at += (input.size() / kMostProbes) | 1) {
-      const auto change_with = [&, name = name, &input = input](double change) {
-        std::vector<double> elements = input.to_doubles();
-        elements[at] += change;
-        Tensors moved = inputs;
-        moved[name] = Tensor::of(input.shape(), elements).as(input.dtype());
-        return weighted_change(results, op.call(moved, attributes, {}, target), upstream);
-      };
-      const double rising = change_with(step) / step;
-      const double falling = change_with(-step) / -step;
-      const double slope = (rising + falling) / 2;
-      // At a kink, either side's slope is right. At the edge of the op's domain there is none to compare with.
-      const auto matches = [&](double each) {
-        return std::abs(claimed[at] - each) <= tolerance * (1 + std::abs(each));
-      };
-      if (!std::isfinite(slope) || matches(slope) || matches(rising) || matches(falling)) continue;
-      return fmt::format("{}[{}] is {:.7g}, but finite differences give {:.7g}, both with a random upstream gradient",
-                         gradient_name(name), at, claimed[at], slope);
-    }
-  }
-  return {};
-}
-
 std::string disagreement(const Op& op, const Tensors& inputs, const Attributes& attributes, double tolerance) {
   const std::string found = difference_between_kernels(op, inputs, attributes, tolerance);
   return found.empty() ? difference_between_runs(op, inputs, attributes) : found;
@@ -208,7 +162,8 @@ std::string example_failure(const Op& op) {
       if (kernel.isa <= best_isa() && why_unavailable(device).empty()) run_examples(op, kernel, device);
     }
   });
-  return failure.empty() && op.gradient() ? example_failure(op.gradient().value()) : failure;
+  const std::optional<Op> gradient = op.gradient();
+  return failure.empty() && gradient && !gradient->schema().is_second_derivative ? example_failure(*gradient) : failure;
 }
 
 }  // namespace opdock::testing

@@ -7,6 +7,10 @@
 
 namespace opdock::testing {
 
+double largest_finite(const Tensor& tensor);
+/// For a name that values_and_gradients() gives.
+bool is_gradient(std::string_view result);
+
 bool has_kernel(const Op& op, DeviceKind device, DType dtype);
 /// The most precise dtype that the op has a CPU kernel for.
 DType exact_dtype(const Op& op);

@@ -1,5 +1,5 @@
 # opdock_add_plugin(NAME
-#   SOURCES file...         The schema and the entry. Compiled once, for the baseline.
+#   [SOURCES file...]       The schema and the entry, unless OPDOCK_PLUGIN gives them. Compiled once, for the baseline.
 #   [KERNELS file...]       Compiled for each CPU instruction set, and for CUDA.
 #   [CPU_KERNELS file...]   Compiled for each CPU instruction set.
 #   [CUDA_KERNELS file...]  Compiled for CUDA, and left out where there is no nvcc.
@@ -40,15 +40,18 @@ endmacro()
 
 function(opdock_define_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;KERNELS;CPU_KERNELS;CUDA_KERNELS;DEFINITIONS;LIBRARIES")
-  if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
-    message(FATAL_ERROR "Write opdock_add_plugin(${name} SOURCES file... [KERNELS file...])")
+  if(arg_UNPARSED_ARGUMENTS OR NOT (arg_SOURCES OR arg_KERNELS OR arg_CPU_KERNELS))
+    message(FATAL_ERROR "Write opdock_add_plugin(${name} [SOURCES file...] [KERNELS file...]), with at least one file")
   endif()
   set(settings LIBRARIES ${arg_LIBRARIES} DEFINITIONS ${arg_DEFINITIONS})
 
   # The baseline's objects come first, so that the linker keeps their copy of every inline function.
-  add_library(${name}_schema OBJECT ${arg_SOURCES})
-  opdock_configure_plugin_part(${name}_schema ${settings})
-  set(objects $<TARGET_OBJECTS:${name}_schema>)
+  set(objects "")
+  if(arg_SOURCES)
+    add_library(${name}_schema OBJECT ${arg_SOURCES})
+    opdock_configure_plugin_part(${name}_schema ${settings})
+    set(objects $<TARGET_OBJECTS:${name}_schema>)
+  endif()
 
   if(arg_KERNELS OR arg_CPU_KERNELS)
     find_path(OPDOCK_HIGHWAY_INCLUDE hwy/highway.h REQUIRED DOC "Highway's headers, from libhwy-dev")

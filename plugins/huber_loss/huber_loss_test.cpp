@@ -51,7 +51,7 @@ TEST(HuberLoss, TakesHalfPredictionsWithFloatTargets) {
 TEST(HuberLoss, NothingBroadcasts) {
   const Tensors inputs = {{"X", random_normal({4, 1}, 1)}, {"Y", random_normal({4}, 2)}};
   EXPECT_EQ(error_of([&] { huber_loss().call(inputs); }),
-            "huber_loss 1.0.0: Y has shape [4] but X has [4, 1]; they must match");
+            "huber_loss 1.1.0: Y has shape [4] but X has [4, 1]; they must match");
 }
 
 }  // namespace

@@ -4,10 +4,8 @@
 OPDOCK_KERNELS_BEGIN
 
 struct HuberLoss {
-  static constexpr PointwiseForm kForm{.inputs = 2, .attributes = 1, .slopes = 2, .extras = 1};
-
   template <class R>
-  OPDOCK_KERNEL_INLINE static Point<R> at(R x, R y, R delta) {
+  OPDOCK_FORMULA Point<R> at(R x, R y, R delta) {
     const R residual = y - x;
     const R slope = clamp(residual, -delta, delta);
     return {.value = slope * (residual - 0.5 * slope), .slopes = {-slope, slope}, .extras = {residual}};

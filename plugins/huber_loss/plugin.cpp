@@ -24,7 +24,7 @@ Plugin describe() {
       }},
   });
   return {
-      .name = "huber_loss", .version = {1, 0, 0}, .doc = "Huber's loss, for robust regression.", .ops = {huber_loss}};
+      .name = "huber_loss", .version = {1, 1, 0}, .doc = "Huber's loss, for robust regression.", .ops = {huber_loss}};
 }
 
 }  // namespace

@@ -7,8 +7,9 @@ endif()
 
 opdock_add_plugin(label_smooth
   SOURCES plugin.cpp
-  CPU_KERNELS smooth_cpu.cpp cross_entropy_cpu.cpp
-  CUDA_KERNELS smooth.cu cross_entropy.cu)
+  KERNELS cross_entropy.cpp
+  CPU_KERNELS smooth_cpu.cpp
+  CUDA_KERNELS smooth.cu)
 if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
   opdock_add_plugin_test(label_smooth SOURCES label_smooth_test.cpp cross_entropy_test.cpp)
 endif()

@@ -38,6 +38,41 @@ TEST(CrossEntropy, GradientsMatchFiniteDifferences) {
   EXPECT_EQ(gradient_error(cross_entropy(), inputs, {{"epsilon", 0.2}}), "");
 }
 
+Op soft_cross_entropy() { return op_under_test("soft_cross_entropy"); }
+
+// The classes lie along axis 1.
+Tensors weighted_images(int64_t classes, int64_t pixels, bool soft) {
+  Tensors inputs = {{"Logits", random_normal({2, classes, pixels}, 1, 3)}, {"Weight", random_uniform({classes}, 4)}};
+  if (soft) inputs["Target"] = random_uniform({2, classes, pixels}, 2);
+  if (!soft) inputs["Label"] = random_integers({2, pixels}, 2, -1, classes - 1);
+  return inputs;
+}
+
+Attributes for_images(bool soft, const char* reduction) {
+  Attributes attributes = {{"axis", int64_t{1}}, {"epsilon", 0.2}, {"reduction", reduction}};
+  if (!soft) attributes["ignore_index"] = int64_t{-1};
+  return attributes;
+}
+
+TEST(CrossEntropy, BothDerivativesHoldWithWeightsOnAnyAxis) {
+  EXPECT_EQ(example_failure(soft_cross_entropy()), "");
+  for (const bool soft : {false, true}) {
+    const Op op = soft ? soft_cross_entropy() : cross_entropy();
+    for (const CallOptions& target : every_target(op)) {
+      for (const char* reduction : {"none", "mean"}) {
+        EXPECT_EQ(gradient_error(op, weighted_images(3, 2, soft), for_images(soft, reduction), target), "");
+        EXPECT_EQ(second_derivative_error(op, weighted_images(3, 2, soft), for_images(soft, reduction), target), "");
+      }
+    }
+    for (const int64_t pixels : {3, 50})
+      EXPECT_EQ(disagreement(op, weighted_images(21, pixels, soft), for_images(soft, "mean")), "");
+  }
+}
+
+TEST(CrossEntropy, ItsGradientOpStillTakesTheUpstreamGradientFourth) {
+  EXPECT_EQ(index_of(cross_entropy().gradient().value().schema().inputs, "Loss@GRAD"), 3);
+}
+
 TEST(CrossEntropy, AllKernelsAgree) {
   for (const auto& [rows, classes] :
        {std::pair(0, 3), std::pair(1, 1), std::pair(300, 17), std::pair(3, 2051), std::pair(2, 9001)}) {
@@ -78,7 +113,7 @@ TEST(CrossEntropy, ABadLabelIsNamed) {
   inputs["Label"] = Tensor::of<int64_t>({3}, {0, 4, -1});
   for (const CallOptions& target : every_target(cross_entropy())) {
     EXPECT_EQ(error_of([&] { cross_entropy().call(inputs, {}, {}, target); }),
-              "label_smooth_cross_entropy 1.0.1: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
+              "label_smooth_cross_entropy 1.1.0: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
   }
 }
 

@@ -3,8 +3,6 @@
 
 #include <opdock/sdk/real.h>
 
-#include "ports.h"
-
 OPDOCK_KERNELS_BEGIN
 
 template <class T>
@@ -20,14 +18,14 @@ struct Mixture {
 
   explicit Mixture(const Call& call)
       : to(call.output(0).floats<T>()),
-        size(to ? call.input(smooth::kX).size() : 0),
-        classes(call.input(smooth::kX).dim(-1)),
-        keep(static_cast<T>(1 - call.attribute(smooth::kEpsilon).real())),
-        epsilon(static_cast<T>(call.attribute(smooth::kEpsilon).real())) {
-    const bool of_gradient = call.input_count() > smooth::kUpstream;
-    from = call.input(of_gradient ? smooth::kUpstream : smooth::kX).floats<T>();
-    if (of_gradient || classes == 0) return;
-    prior = call.input(smooth::kPrior).floats<T>();
+        size(to ? call.input("X").size() : 0),
+        classes(call.input("X").dim(-1)),
+        keep(static_cast<T>(1 - call.attribute("epsilon").real())),
+        epsilon(static_cast<T>(call.attribute("epsilon").real())) {
+    const Tensor upstream = call.input_if_any("Out@GRAD");
+    from = (upstream ? upstream : call.input("X")).floats<T>();
+    if (upstream || classes == 0) return;
+    prior = call.input("PriorDist").floats<T>();
     even_part = epsilon / static_cast<T>(classes);
   }
 

@@ -1,7 +1,6 @@
 // What the label smoothing ops take and give.
 #include <opdock/sdk/entry.h>
-
-#include "ports.h"
+#include <opdock/sdk/row_schema.h>
 
 namespace {
 
@@ -16,12 +15,12 @@ Attribute epsilon_attribute() {
   return {.name = "epsilon", .doc = "The prior's share.", .value = 0.0, .at_least = 0.0, .at_most = 1.0};
 }
 
-void check_classes(const Inference& shapes, int scores, int prior) {
-  if (shapes.input(scores).rank() == 0) fail(shapes.has_shape(scores), "; it needs a last axis, for the classes");
-  if (!shapes.input(prior)) return;
-  if (may_match(shapes.input(prior).size(), shapes.input(scores).dim(-1))) return;
-  fail(shapes.has_shape(prior), " but ", shapes.name(scores), " has ", shapes.input(scores).dim(-1),
-       " classes; it needs one element for each");
+void infer_label_smooth(Inference& shapes) {
+  const Tensor targets = shapes.input("X");
+  if (targets.rank() == 0) fail(shapes.has_shape("X"), "; it needs a last axis, for the classes");
+  if (shapes.input("PriorDist") && !may_match(shapes.input("PriorDist").size(), targets.dim(-1)))
+    fail(shapes.has_shape("PriorDist"), " but X has ", targets.dim(-1), " classes; it needs one element for each");
+  shapes.set_output_like("Out", "X");
 }
 
 Op label_smooth() {
@@ -31,11 +30,7 @@ Op label_smooth() {
       .inputs = {{"X", "[..., K]: the targets, often one-hot."}, prior_port()},
       .outputs = {{"Out", "The smoothed targets, with the shape and dtype of X."}},
       .attributes = {epsilon_attribute()},
-      .infer =
-          [](Inference& shapes) {
-            check_classes(shapes, smooth::kX, smooth::kPrior);
-            shapes.set_output_like(0, smooth::kX);
-          },
+      .infer = infer_label_smooth,
       .gradient = Gradient{.inputs = {"X"}, .offers_loss = false},
       .examples = {{.doc = "a one-hot row and the even prior",
                     .attributes = {{"epsilon", 0.5}},
@@ -48,67 +43,92 @@ Op label_smooth() {
       .sample =
           [](const Sampler& sampler) {
             const int64_t classes = sampler.choose(1, 40);
-            sampler.uniform(smooth::kX, {ceil_div(sampler.size(), classes), classes});
-            if (sampler.toss()) sampler.uniform(smooth::kPrior, {classes});
-            sampler.set_real(smooth::kEpsilon, 0.125);
+            sampler.uniform("X", {ceil_div(sampler.size(), classes), classes});
+            if (sampler.toss()) sampler.uniform("PriorDist", {classes});
+            sampler.set_real("epsilon", 0.125);
           },
   };
 }
 
-void infer_cross_entropy(Inference& shapes) {
-  check_classes(shapes, entropy::kLogits, entropy::kPrior);
-  const Tensor logits = shapes.input(entropy::kLogits);
-  if (logits.dim(-1) == 0) fail(shapes.has_shape(entropy::kLogits), "; it needs at least one class");
-  shapes.require_one_per_row(entropy::kLabel, logits.shape().first(logits.rank() - 1), entropy::kLogits);
-  const bool reduced = shapes.attribute(entropy::kReduction).choice<Reduction>() != Reduction::none;
-  shapes.set_output(0, computed_as(logits.dtype()), reduced ? std::vector<Dim>() : shapes.dims(entropy::kLogits, 1));
+Port logits_port() {
+  return {"Logits", "Each class's score, with the K classes along `axis`. -inf rules a class out."};
 }
 
-void sample_cross_entropy(const Sampler& sampler) {
-  const int64_t classes = sampler.choose(1, 1 + sampler.size() / 8);
-  const int64_t rows = ceil_div(sampler.size(), classes);
-  sampler.normal(entropy::kLogits, {rows, classes}, 3);
-  sampler.integers(entropy::kLabel, {rows}, -1, classes - 1);
-  if (sampler.toss()) sampler.uniform(entropy::kPrior, {classes}, 0, 2.0 / static_cast<double>(classes));
-  sampler.set_real(entropy::kEpsilon, 0.125);
-  sampler.set_integer(entropy::kIgnoreIndex, -1);
-  sampler.set_any_choice(entropy::kReduction);
+Port weight_port() {
+  return {"Weight", "K elements, which multiply each class's part of the loss. By default, 1.", kFloats, kOptional};
+}
+
+Port loss_port() { return {"Loss", "The shape of Logits without `axis`, or a scalar if reduced."}; }
+
+Attribute empty_mean_attribute() {
+  return {.name = "empty_mean_is_nan", .doc = "Makes the mean of nothing NaN, as PyTorch does.", .value = false};
 }
 
 Op cross_entropy() {
-  return {
+  Op op = row_loss({
       .name = "label_smooth_cross_entropy",
-      .doc =
-          "The cross entropy of softmax(Logits) against smoothed labels. It makes neither a one-hot tensor nor a "
-          "softmax. The mean is over the rows that are not ignored.",
-      .inputs = {{"Logits", "[..., K]: each class's score. -inf rules a class out."},
-                 {"Label", "[...]: each row's class.", kIntegers},
-                 prior_port()},
-      .outputs = {{"Loss", "[...], or a scalar if reduced.", kFullFloats}},
+      .doc = "The cross entropy of softmax(Logits) against smoothed labels. It makes neither a one-hot tensor nor a "
+             "softmax. The mean divides by the number of rows that are not ignored, or by their labels' weights.",
+      .inputs = {logits_port(),
+                 {"Label", "Each row's class, in the shape of Logits without `axis`.", kIntegers},
+                 prior_port(),
+                 weight_port()},
+      .class_inputs = {"PriorDist", "Weight"},
+      .outputs = {loss_port()},
       .attributes = {epsilon_attribute(),
                      {.name = "ignore_index",
                       .doc = "A row with this label has loss 0 and gradient 0.",
                       .value = int64_t{-100}},
-                     reduction_attribute()},
-      .infer = infer_cross_entropy,
-      .gradient = Gradient{.inputs = {"Logits"}},
-      .rules = {"a label must be a class from 0 to {}, or ignore_index"},
+                     reduction_attribute(),
+                     axis_attribute(),
+                     empty_mean_attribute()},
+      .gradients = {"Logits"},
+      .domains = {{"PriorDist", 0, 0.1}, {"Weight", 0.5, 2}},
       .examples = {{.doc = "an even guess among four classes, and a row that is ignored",
                     .attributes = {{"epsilon", 0.5}},
                     .given = {{"Logits", {2, 4}, {1, 1, 1, 1, 1, 2, 3, 4}},
                               {"Label", {2}, {2, -100}},
                               {"Loss@GRAD", {2}, {1, 1}}},
                     .expected = {{"Loss", {2}, {1.38629436, 0}},
-                                 {"Logits@GRAD", {2, 4}, {0.125, 0.125, -0.375, 0.125, 0, 0, 0, 0}}}}},
-      .sample = sample_cross_entropy,
-  };
+                                 {"Logits@GRAD", {2, 4}, {0.125, 0.125, -0.375, 0.125, 0, 0, 0, 0}}}},
+                   {.doc = "a weighted mean of two even guesses, with the classes on axis 0",
+                    .attributes = {{"reduction", "mean"}, {"axis", int64_t{0}}},
+                    .given = {{"Logits", {2, 2}, {0, 5, 0, 5}},
+                              {"Label", {2}, {0, 1}},
+                              {"Weight", {2}, {1, 3}},
+                              {"Loss@GRAD", {}, {1}}},
+                    .expected = {{"Loss", {}, {0.69314718}}, {"Logits@GRAD", {2, 2}, {-0.125, 0.375, 0.125, -0.375}}}}},
+  });
+  // Callers of version 1.0 pass Loss@GRAD in the fourth place.
+  op.gradient.value().reads = {"Loss@GRAD", "Weight"};
+  return op;
+}
+
+Op soft_cross_entropy() {
+  return row_loss({
+      .name = "soft_cross_entropy",
+      .doc =
+          "The cross entropy of softmax(Logits) against (1 - epsilon) * Target + epsilon / K. The mean divides by the "
+          "number of rows.",
+      .inputs = {logits_port(), {"Target", "Each class's probability, in the shape of Logits."}, weight_port()},
+      .class_inputs = {"Weight"},
+      .outputs = {loss_port()},
+      .attributes = {epsilon_attribute(), reduction_attribute(), axis_attribute(), empty_mean_attribute()},
+      .gradients = {"Logits", "Target"},
+      .domains = {{"Target", 0, 0.1}, {"Weight", 0.5, 2}},
+      .examples = {{.doc = "an even guess between two classes",
+                    .given = {{"Logits", {2}, {3, 3}}, {"Target", {2}, {0.25, 0.75}}, {"Loss@GRAD", {}, {1}}},
+                    .expected = {{"Loss", {}, {0.69314718}},
+                                 {"Logits@GRAD", {2}, {0.25, -0.25}},
+                                 {"Target@GRAD", {2}, {0.69314718, 0.69314718}}}}},
+  });
 }
 
 Plugin describe() {
   return {.name = "label_smooth",
-          .version = {1, 0, 1},
-          .doc = "Label smoothing.",
-          .ops = {label_smooth(), cross_entropy()}};
+          .version = {1, 1, 0},
+          .doc = "Label smoothing, and cross entropy.",
+          .ops = {label_smooth(), cross_entropy(), soft_cross_entropy()}};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ class Smooth {
   Smooth(const Call& call, Arena& arena)
       : call_(call),
         mixture_(call),
-        parts_(arena.take<T>(call.input(smooth::kPrior) ? mixture_.classes + kBlockSize + kLanes<T> : 0)) {}
+        parts_(arena.take<T>(call.input("PriorDist") ? mixture_.classes + kBlockSize + kLanes<T> : 0)) {}
 
   void run() const {
     // The prior is repeated past its end, so that a block which starts at any class reads it in one run.

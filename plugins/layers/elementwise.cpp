@@ -44,14 +44,14 @@ void sigmoid_gradient(const Call& call) {
 
 template <class T>
 void scale(const Call& call) {
-  const double factor = call.attribute(0).real();
-  const double bias = call.attribute(1).real();
+  const double factor = call.attribute("scale").real();
+  const double bias = call.attribute("bias").real();
   map_elements<T>(call, [=](T x, T /*same*/) { return static_cast<T>(factor * x + bias); });
 }
 
 template <class T>
 void scale_gradient(const Call& call) {
-  const double factor = call.attribute(0).real();
+  const double factor = call.attribute("scale").real();
   map_elements<T>(call, [=](T /*x*/, T upstream) { return static_cast<T>(factor * upstream); });
 }
 
@@ -62,7 +62,7 @@ void add(const Call& call) {
 
 template <class T>
 void add_gradient(const Call& call) {
-  const Tensor upstream = call.input(2);
+  const Tensor upstream = call.input("Out@GRAD");
   for (const int output : {0, 1}) {
     if (call.output(output)) std::copy_n(upstream.data<T>(), upstream.size(), call.output(output).data<T>());
   }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ports.h"
-
 OPDOCK_KERNELS_BEGIN
 
 // A table is far larger than the caches, so its rows are asked for this many features before their use.
@@ -13,13 +11,14 @@ template <class T>
 class FeatureRows {
  public:
   FeatureRows(const Call& call, Tensor table)
-      : rows(call.input(sparse::kIds).dim(0)),
-        in_row(call.input(sparse::kIds).dim(1)),
+      : rows(call.input("Ids").dim(0)),
+        in_row(call.input("Ids").dim(1)),
         width(table.dim(1)),
-        ids_(call.input(sparse::kIds).integers()),
+        ids_(call.input("Ids").integers()),
         table_(table.data<T>()) {
     for (int64_t at = 0; at < rows * in_row; ++at) {
-      if (ids_[at] < -1 || ids_[at] >= table.dim(0)) throw Fault{sparse::kIds, 0, at, ids_[at], table.dim(0)};
+      if (ids_[at] < -1 || ids_[at] >= table.dim(0))
+        throw Fault{call.input_position("Ids"), 0, at, ids_[at], table.dim(0)};
     }
   }
 
@@ -52,7 +51,7 @@ struct FeatureSum {
 
   void run() const {
     constexpr int64_t kRowsInTask = 1024;
-    const FeatureRows<T> features(call, call.input(sparse::kTable));
+    const FeatureRows<T> features(call, call.input("Table"));
     call.parallel_for(ceil_div(features.rows, kRowsInTask), [&](int64_t task, int /*worker*/) {
       for (int64_t row = task * kRowsInTask; row < lesser((task + 1) * kRowsInTask, features.rows); ++row) {
         for (int64_t column = 0; column < features.width; column += kLanes<T>) {
@@ -77,7 +76,7 @@ struct FeatureSumGradient {
     if (!call.output(0)) return;
     const FeatureRows<T> features(call, call.output(0));
     for (int64_t row = 0; row < features.rows; ++row) {
-      const T* const upstream = call.input(sparse::kUpstream).template data<T>() + row * features.width;
+      const T* const upstream = call.input("Out@GRAD").template data<T>() + row * features.width;
       features.for_each_of(row, [&](T* sums) {
         for (int64_t column = 0; column < features.width; column += kLanes<T>) {
           const int64_t left = features.width - column;

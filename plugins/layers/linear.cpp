@@ -1,8 +1,6 @@
 #include <opdock/sdk/eigen.h>
 #include <opdock/sdk/kernel.h>
 
-#include "ports.h"
-
 OPDOCK_KERNELS_BEGIN
 
 // Eigen packs tiles of this size on the stack, so no product allocates.
@@ -30,8 +28,8 @@ struct Linear {
 
   void run() const {
     MatrixView<T> out = as_matrix<T>(call.output(0));
-    multiply<T>(call, as_matrix<T>(call.input(dense::kX)), as_matrix<T>(call.input(dense::kWeight)), out);
-    if (const Tensor bias = call.input(dense::kBias)) out.rowwise() += as_matrix<T>(bias).row(0);
+    multiply<T>(call, as_matrix<T>(call.input("X")), as_matrix<T>(call.input("Weight")), out);
+    if (const Tensor bias = call.input("Bias")) out.rowwise() += as_matrix<T>(bias).row(0);
   }
 
   const Call& call;
@@ -42,12 +40,12 @@ struct LinearGradient {
   LinearGradient(const Call& given, Arena& /*arena*/) : call(given) {}
 
   void run() const {
-    const MatrixView<T> upstream = as_matrix<T>(call.input(dense::kUpstream));
-    if (const Tensor of_x = call.output(dense::kX))
-      multiply<T>(call, upstream, as_matrix<T>(call.input(dense::kWeight)).transpose(), as_matrix<T>(of_x));
-    if (const Tensor of_weight = call.output(dense::kWeight))
-      multiply<T>(call, as_matrix<T>(call.input(dense::kX)).transpose(), upstream, as_matrix<T>(of_weight));
-    if (const Tensor of_bias = call.output(dense::kBias))
+    const MatrixView<T> upstream = as_matrix<T>(call.input("Out@GRAD"));
+    if (const Tensor of_x = call.output("X@GRAD"))
+      multiply<T>(call, upstream, as_matrix<T>(call.input("Weight")).transpose(), as_matrix<T>(of_x));
+    if (const Tensor of_weight = call.output("Weight@GRAD"))
+      multiply<T>(call, as_matrix<T>(call.input("X")).transpose(), upstream, as_matrix<T>(of_weight));
+    if (const Tensor of_bias = call.output("Bias@GRAD"))
       as_matrix<T>(of_bias) = upstream.template cast<double>().colwise().sum().template cast<T>();
   }
 

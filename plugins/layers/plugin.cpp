@@ -3,35 +3,32 @@
 
 #include <cmath>
 
-#include "ports.h"
-
 namespace {
 
 using namespace opdock::sdk;
 
-void require_matrix(const Inference& shapes, int input, const char* form) {
+void require_matrix(const Inference& shapes, Key input, const char* form) {
   if (shapes.input(input).rank() != 2) fail(shapes.has_shape(input), "; it must be ", form);
 }
 
 void infer_linear(Inference& shapes) {
-  using namespace dense;
-  require_matrix(shapes, kX, "[rows, features]");
-  require_matrix(shapes, kWeight, "[features, outputs]");
-  if (!may_match(shapes.input(kWeight).dim(0), shapes.input(kX).dim(1)))
-    fail(shapes.has_shape(kWeight), " but ", shapes.has_shape(kX), "; it needs a row for each of X's columns");
-  if (const Tensor bias = shapes.input(kBias)) {
-    if (!may_match(bias.shape(), shapes.input(kWeight).shape().last(1)))
-      fail(shapes.has_shape(kBias), " but ", shapes.has_shape(kWeight), "; it needs an element for each column");
+  require_matrix(shapes, "X", "[rows, features]");
+  require_matrix(shapes, "Weight", "[features, outputs]");
+  if (!may_match(shapes.input("Weight").dim(0), shapes.input("X").dim(1)))
+    fail(shapes.has_shape("Weight"), " but ", shapes.has_shape("X"), "; it needs a row for each of X's columns");
+  if (const Tensor bias = shapes.input("Bias")) {
+    if (!may_match(bias.shape(), shapes.input("Weight").shape().last(1)))
+      fail(shapes.has_shape("Bias"), " but ", shapes.has_shape("Weight"), "; it needs an element for each column");
   }
-  shapes.set_output(0, shapes.input(kX).dtype(), {shapes.dim(kX, 0), shapes.dim(kWeight, 1)});
+  shapes.set_output(0, shapes.input("X").dtype(), {shapes.dim("X", 0), shapes.dim("Weight", 1)});
 }
 
 void sample_linear(const Sampler& sampler) {
   const int64_t features = sampler.choose(1, 120);
   const int64_t outputs = sampler.choose(1, 12);
-  sampler.normal(dense::kX, {ceil_div(sampler.size(), features), features});
-  sampler.normal(dense::kWeight, {features, outputs}, 0.1);
-  if (sampler.toss()) sampler.normal(dense::kBias, {outputs});
+  sampler.normal("X", {ceil_div(sampler.size(), features), features});
+  sampler.normal("Weight", {features, outputs}, 0.1);
+  if (sampler.toss()) sampler.normal("Bias", {outputs});
 }
 
 Op linear() {
@@ -56,17 +53,16 @@ Op linear() {
 }
 
 void infer_feature_sum(Inference& shapes) {
-  using namespace sparse;
-  require_matrix(shapes, kTable, "[features, outputs]");
-  require_matrix(shapes, kIds, "[rows, features in a row]");
-  shapes.set_output(0, shapes.input(kTable).dtype(), {shapes.dim(kIds, 0), shapes.dim(kTable, 1)});
+  require_matrix(shapes, "Table", "[features, outputs]");
+  require_matrix(shapes, "Ids", "[rows, features in a row]");
+  shapes.set_output(0, shapes.input("Table").dtype(), {shapes.dim("Ids", 0), shapes.dim("Table", 1)});
 }
 
 void sample_feature_sum(const Sampler& sampler) {
   const int64_t features = sampler.choose(1, 50);
   const int64_t in_row = sampler.choose(1, 6);
-  sampler.normal(sparse::kTable, {features, sampler.choose(1, 40)});
-  sampler.integers(sparse::kIds, {ceil_div(sampler.size(), in_row), in_row}, -1, features - 1);
+  sampler.normal("Table", {features, sampler.choose(1, 40)});
+  sampler.integers("Ids", {ceil_div(sampler.size(), in_row), in_row}, -1, features - 1);
 }
 
 Op feature_sum() {

@@ -39,17 +39,19 @@ struct Decoding {
   Layout layout;
   Floats<T> emission;
   Floats<T> transition;
-  int count;  ///< Paths for each sequence.
+  int count = 1;  ///< Paths for each sequence.
   int64_t* paths;
   T* scores;
 
   explicit Decoding(const Call& call)
       : layout(call, /*labelled=*/false),
-        emission(call.input(kEmission).floats<T>()),
-        transition(call.input(kTransition).floats<T>()),
-        count(call.attribute_count() > 0 ? static_cast<int>(call.attribute(kPathCount).integer()) : 1),
-        paths(call.output(kPaths).data<int64_t>()),
-        scores(call.output(kScores).data<T>()) {}
+        emission(call.input("Emission").floats<T>()),
+        transition(call.input("Transition").floats<T>()) {
+    const AttributeValue several = call.attribute_if_any("n");
+    if (several) count = static_cast<int>(several.integer());
+    paths = call.output(several ? "Paths" : "ViterbiPath").data<int64_t>();
+    scores = call.output(several ? "Scores" : "Score").data<T>();
+  }
 
   OPDOCK_KERNEL_INLINE T score(int row, int tag) const { return transition[int64_t{row} * layout.tags + tag]; }
 };

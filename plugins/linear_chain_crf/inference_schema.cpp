@@ -8,7 +8,7 @@ namespace {
 
 constexpr DTypeSet kTags = dtype_set(DType::int64);
 
-DType score_dtype(const Inference& shapes) { return computed_as(shapes.input(kEmission).dtype()); }
+DType score_dtype(const Inference& shapes) { return computed_as(shapes.input("Emission").dtype()); }
 
 }  // namespace
 
@@ -24,16 +24,14 @@ Op decoding_op() {
                   {"Score", "[S, 1]: the path's score, which is not normalised.", kFullFloats}},
       .infer =
           [](Inference& shapes) {
-            shapes.set_output(kScores, score_dtype(shapes),
-                              {check_scores_and_layout(shapes, kLayoutWithoutLabel), Dim::constant(1)});
-            shapes.set_output(kPaths, DType::int64, shapes.dims(kEmission, 1));
+            shapes.set_output("Score", score_dtype(shapes), {check_scores_and_layout(shapes), Dim::constant(1)});
+            shapes.set_output("ViterbiPath", DType::int64, shapes.dims("Emission", 1));
           },
       .rules = rules(),
       .examples = {{.doc = "the heaviest of four paths",
                     .given = example_scores(),
                     .expected = {{"ViterbiPath", {2}, {1, 1}}, {"Score", {1, 1}, {std::log(6)}}}}},
-      .sample =
-          [](const Sampler& sampler) { sample_scores_and_layout(sampler, kLayoutWithoutLabel, /*whole_scores=*/true); },
+      .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler, /*whole_scores=*/true); },
   };
 }
 
@@ -46,16 +44,15 @@ Op marginals_op() {
                   {"LogPartition", "[S, 1]: the logarithm of the summed weight of all paths.", kFullFloats}},
       .infer =
           [](Inference& shapes) {
-            shapes.set_output(kLogPartition, score_dtype(shapes),
-                              {check_scores_and_layout(shapes, kLayoutWithoutLabel), Dim::constant(1)});
-            shapes.set_output_like(kMarginals, kEmission);
+            shapes.set_output("LogPartition", score_dtype(shapes), {check_scores_and_layout(shapes), Dim::constant(1)});
+            shapes.set_output_like("Marginals", "Emission");
           },
       .rules = rules(),
       .examples = {{.doc = "four paths that weigh 12 in all",
                     .given = example_scores(),
                     .expected = {{"Marginals", {2, 2}, {1.0 / 4, 3.0 / 4, 1.0 / 3, 2.0 / 3}},
                                  {"LogPartition", {1, 1}, {std::log(12)}}}}},
-      .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler, kLayoutWithoutLabel); },
+      .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler); },
   };
 }
 
@@ -77,12 +74,11 @@ Op nbest_op() {
                       .at_most = kMostPaths}},
       .infer =
           [](Inference& shapes) {
-            const Dim count = Dim::constant(shapes.attribute(kPathCount).integer());
-            shapes.set_output(kScores, score_dtype(shapes),
-                              {check_scores_and_layout(shapes, kLayoutWithoutLabel), count});
-            std::vector<Dim> dims = shapes.dims(kEmission, 1);
+            const Dim count = Dim::constant(shapes.attribute("n").integer());
+            shapes.set_output("Scores", score_dtype(shapes), {check_scores_and_layout(shapes), count});
+            std::vector<Dim> dims = shapes.dims("Emission", 1);
             dims.insert(dims.begin(), count);
-            shapes.set_output(kPaths, DType::int64, dims);
+            shapes.set_output("Paths", DType::int64, dims);
           },
       .rules = rules(),
       .examples = {{.doc = "five of four paths",
@@ -92,8 +88,8 @@ Op nbest_op() {
                                  {"Scores", {1, 5}, {std::log(6), std::log(3), std::log(2), 0, -kInfinity<double>}}}}},
       .sample =
           [](const Sampler& sampler) {
-            sample_scores_and_layout(sampler, kLayoutWithoutLabel, /*whole_scores=*/true);
-            sampler.set_integer(kPathCount, sampler.choose(1, 6));
+            sample_scores_and_layout(sampler, /*whole_scores=*/true);
+            sampler.set_integer("n", sampler.choose(1, 6));
           },
   };
 }

@@ -4,7 +4,7 @@
 #include <opdock/sdk/kernel.h>
 #include <opdock/sdk/reduction.h>
 
-#include "ports.h"
+#include "conventions.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -20,7 +20,8 @@ struct Layout {
   int64_t rows;
   int64_t sequences;
   int64_t width;  ///< The most rows that one sequence can have.
-  int first_port;
+  uint32_t length_port;
+  uint32_t label_port = 0;
   Offsets offsets;
   Integers lengths;
   const uint8_t* mask;
@@ -29,21 +30,23 @@ struct Layout {
   int64_t unknown_index = 0;
   bool may_be_unknown = false;
 
-  Layout(const Call& call, bool labelled) : first_port(labelled ? kLayoutWithLabel : kLayoutWithoutLabel) {
-    const Tensor emission = call.input(kEmission);
-    const Tensor bounds = call.input(first_port + kOffsets);
+  Layout(const Call& call, bool labelled) : length_port(call.input_position("Length")) {
+    const Tensor emission = call.input("Emission");
+    const uint32_t offsets_port = call.input_position("Offsets");
+    const Tensor bounds = call.input(offsets_port);
     tags = static_cast<int>(emission.dim(-1));
     rows = emission.size() / tags;
     width = emission.dim(-2);
     sequences = bounds ? bounds.size() - 1 : rows / width;
-    offsets = {bounds.integers(), static_cast<uint32_t>(first_port + kOffsets), sequences, rows};
-    lengths = call.input(first_port + kLength).integers();
-    mask = call.input(first_port + kMask).data<const uint8_t>();
+    offsets = {bounds.integers(), offsets_port, sequences, rows};
+    lengths = call.input(length_port).integers();
+    mask = call.input("Mask").data<const uint8_t>();
     if (!labelled) return;
-    labels = call.input(kLabel).integers();
-    ignore_index = call.attribute(kIgnoreIndex).integer();
-    may_be_unknown = static_cast<bool>(call.attribute(kUnknownIndex));
-    if (may_be_unknown) unknown_index = call.attribute(kUnknownIndex).integer();
+    label_port = call.input_position("Label");
+    labels = call.input(label_port).integers();
+    ignore_index = call.attribute("ignore_index").integer();
+    may_be_unknown = static_cast<bool>(call.attribute("unknown_index"));
+    if (may_be_unknown) unknown_index = call.attribute("unknown_index").integer();
   }
 
   int64_t usual_steps() const { return rows / greater<int64_t>(sequences, 1); }
@@ -67,14 +70,14 @@ struct Layout {
 
   OPDOCK_KERNEL_INLINE bool check_length(int64_t sequence, Fault& fault) const {
     if (!lengths || (lengths[sequence] >= 0 && lengths[sequence] <= width)) return true;
-    fault = {static_cast<uint32_t>(first_port + kLength), kLengthFits, sequence, lengths[sequence], width};
+    fault = {length_port, kLengthFits, sequence, lengths[sequence], width};
     return false;
   }
 
   /// For a live row.
   OPDOCK_KERNEL_INLINE bool check_label(int64_t row, Fault& fault) const {
     if (!labels || (labels[row] >= 0 && labels[row] < tags) || is_unknown(labels[row])) return true;
-    fault = {kLabel, kLabelIsTag, row, labels[row], tags - 1};
+    fault = {label_port, kLabelIsTag, row, labels[row], tags - 1};
     return false;
   }
 };

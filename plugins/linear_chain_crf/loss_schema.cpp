@@ -6,28 +6,28 @@ namespace crf {
 namespace {
 
 void infer_loss(Inference& shapes) {
-  const Dim sequences = check_scores_and_layout(shapes, kLayoutWithLabel);
-  const std::span<const int64_t> emission = shapes.input(kEmission).shape();
-  shapes.require_one_per_row(kLabel, emission.first(emission.size() - 1), kEmission);
-  const AttributeValue unknown = shapes.attribute(kUnknownIndex);
-  if (unknown && unknown.integer() == shapes.attribute(kIgnoreIndex).integer()) {
+  const Dim sequences = check_scores_and_layout(shapes);
+  const std::span<const int64_t> emission = shapes.input("Emission").shape();
+  shapes.require_one_per_row("Label", emission.first(emission.size() - 1), "Emission");
+  const AttributeValue unknown = shapes.attribute("unknown_index");
+  if (unknown && unknown.integer() == shapes.attribute("ignore_index").integer()) {
     fail("unknown_index and ignore_index are both ", unknown.integer(), "; they must differ");
   }
 
-  const bool reduced = shapes.attribute(kReduction).choice<Reduction>() != Reduction::none;
-  shapes.set_output(kLogLikelihood, computed_as(shapes.input(kEmission).dtype()),
+  const bool reduced = shapes.attribute("reduction").choice<Reduction>() != Reduction::none;
+  shapes.set_output("LogLikelihood", computed_as(shapes.input("Emission").dtype()),
                     reduced ? std::vector<Dim>() : std::vector{sequences, Dim::constant(1)});
-  shapes.set_output_like(kAlpha, kEmission);
-  shapes.set_output_like(kEmissionExps, kEmission);
-  shapes.set_output_like(kTransitionExps, kTransition);
+  shapes.set_output_like("Alpha", "Emission");
+  shapes.set_output_like("EmissionExps", "Emission");
+  shapes.set_output_like("TransitionExps", "Transition");
 }
 
 void sample_loss(const Sampler& sampler) {
-  const Sampler::Shape shape = sample_scores_and_layout(sampler, kLayoutWithLabel);
+  const Sampler::Shape shape = sample_scores_and_layout(sampler);
   const bool partial = sampler.toss();
-  if (partial) sampler.set_integer(kUnknownIndex, -1);
-  sampler.integers(kLabel, {shape.begin(), shape.end() - 1}, partial ? -1 : 0, shape.back() - 1);
-  sampler.set_any_choice(kReduction);
+  if (partial) sampler.set_integer("unknown_index", -1);
+  sampler.integers("Label", {shape.begin(), shape.end() - 1}, partial ? -1 : 0, shape.back() - 1);
+  sampler.set_any_choice("reduction");
 }
 
 std::vector<Example> examples() {

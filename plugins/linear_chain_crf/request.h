@@ -27,24 +27,24 @@ struct Request {
 
   Request(const Call& call, Job job)
       : layout(call, job != Job::marginals),
-        emission(call.input(kEmission).floats<T>()),
-        transition(call.input(kTransition).floats<T>()) {
+        emission(call.input("Emission").floats<T>()),
+        transition(call.input("Transition").floats<T>()) {
     if (job == Job::marginals) {
-      per_step = call.output(kMarginals).floats<T>();
-      totals = call.output(kLogPartition).data<T>();
+      per_step = call.output("Marginals").floats<T>();
+      totals = call.output("LogPartition").data<T>();
       return;
     }
-    reduction = call.attribute(kReduction).choice<Reduction>();
+    reduction = call.attribute("reduction").choice<Reduction>();
     if (job == Job::gradient) {
-      upstream = call.input(kUpstream).data<const T>();
-      per_step = call.output(kEmissionGradient).floats<T>();
-      transition_gradient = call.output(kTransitionGradient).floats<T>();
-      totals = call.output(kFusedLoss).data<T>();
+      upstream = call.input("LogLikelihood@GRAD").data<const T>();
+      per_step = call.output("Emission@GRAD").floats<T>();
+      transition_gradient = call.output("Transition@GRAD").floats<T>();
+      totals = call.output("LogLikelihood").data<T>();
     } else {
-      totals = call.output(kLogLikelihood).data<T>();
-      alpha = call.output(kAlpha).floats<T>();
-      emission_exps = call.output(kEmissionExps).floats<T>();
-      transition_exps = call.output(kTransitionExps).floats<T>();
+      totals = call.output("LogLikelihood").data<T>();
+      alpha = call.output("Alpha").floats<T>();
+      emission_exps = call.output("EmissionExps").floats<T>();
+      transition_exps = call.output("TransitionExps").floats<T>();
     }
   }
 

@@ -4,10 +4,8 @@
 OPDOCK_KERNELS_BEGIN
 
 struct LogLoss {
-  static constexpr PointwiseForm kForm{.inputs = 2, .attributes = 1};
-
   template <class R>
-  OPDOCK_KERNEL_INLINE static Point<R> at(R predicted, R label, R epsilon) {
+  OPDOCK_FORMULA Point<R> at(R predicted, R label, R epsilon) {
     const R yes = predicted + epsilon;
     const R no = 1 - predicted + epsilon;
     return {.value = 0 - weighted(label, log(yes)) - weighted(1 - label, log(no)),
@@ -16,16 +14,22 @@ struct LogLoss {
 };
 
 struct LogLossWithLogits {
-  static constexpr PointwiseForm kForm{.inputs = 2};
-
   template <class R>
-  OPDOCK_KERNEL_INLINE static Point<R> at(R logit, R label) {
+  OPDOCK_FORMULA Point<R> at(R logit, R label) {
     const auto [loss, slope] = logistic(logit, label);
     return {.value = loss, .slopes = {slope}};
   }
 };
 
+struct WeightedLogLossWithLogits {
+  template <class R>
+  OPDOCK_FORMULA R value(R logit, R label, R weight, R positive_weight) {
+    return weighted(weight, weighted(positive_weight * label, softplus(-logit)) + weighted(1 - label, softplus(logit)));
+  }
+};
+
 const Registration kLogLosses(pointwise_kernels<LogLoss>("log_loss"),
-                              pointwise_kernels<LogLossWithLogits>("log_loss_with_logits"));
+                              pointwise_kernels<LogLossWithLogits>("log_loss_with_logits"),
+                              pointwise_kernels<WeightedLogLossWithLogits>("weighted_log_loss_with_logits"));
 
 OPDOCK_KERNELS_END

@@ -80,5 +80,21 @@ TEST(LogLossWithLogits, TinyLossesKeepTheirDigits) {
   }
 }
 
+TEST(WeightedLogLoss, BothDerivativesHoldAndAllKernelsAgree) {
+  const Op op = op_under_test("weighted_log_loss_with_logits");
+  EXPECT_EQ(example_failure(op), "");
+  Tensors inputs = {{"Logits", random_normal({9}, 1, 3)}, {"Labels", random_uniform({9}, 2)}};
+  inputs["Logits"].elements<double>()[0] = 0;
+  for (const char* weight : {"PosWeight", "Weight"}) {
+    inputs[weight] = random_uniform({9}, inputs.size(), 0, 3);
+    EXPECT_EQ(disagreement(op, inputs, {{"reduction", "mean"}}), "");
+    EXPECT_EQ(disagreement(op, inputs), "");
+    for (const CallOptions& target : every_target(op)) {
+      EXPECT_EQ(gradient_error(op, inputs, {}, target), "");
+      EXPECT_EQ(second_derivative_error(op, inputs, {{"reduction", "mean"}}, target), "");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace opdock::testing

@@ -45,11 +45,37 @@ Op log_loss_with_logits() {
   });
 }
 
+Op weighted_log_loss_with_logits() {
+  return pointwise_op({
+      .name = "weighted_log_loss_with_logits",
+      .doc = "log_loss_with_logits with weights: -Weight * (PosWeight * y * log(p) + (1 - y) * log(1 - p)), where p is "
+             "sigmoid(Logits). The mean divides by the number of elements.",
+      .inputs = {{"Logits", "The log-odds, of any shape."},
+                 {"Labels", "The targets y, from 0 to 1, of the same shape."},
+                 {"Weight", "Multiplies each loss, and has the same shape. By default, 1.", kFloats, kOptional},
+                 {"PosWeight", "Multiplies each positive term, and has the same shape. By default, 1.", kFloats,
+                  kOptional}},
+      .outputs = {{"Loss", "The loss."}},
+      .gradients = {"Logits", "Labels"},
+      .domains = {{"Labels", 0, 1}, {"Weight", 0, 2}, {"PosWeight", 0, 4}},
+      .examples = {{
+          .doc = "even guesses at a positive and a negative, where a positive counts three times",
+          .given = {{"Logits", {2}, {0, 0}},
+                    {"Labels", {2}, {1, 0}},
+                    {"PosWeight", {2}, {3, 3}},
+                    {"Loss@GRAD", {2}, {1, 1}}},
+          .expected = {{"Loss", {2}, {2.07944154, 0.69314718}},
+                       {"Logits@GRAD", {2}, {-1.5, 0.5}},
+                       {"Labels@GRAD", {2}, {1.38629436, 1.38629436}}},
+      }},
+  });
+}
+
 Plugin describe() {
   return {.name = "log_loss",
-          .version = {1, 0, 0},
+          .version = {1, 1, 0},
           .doc = "Binary cross entropy.",
-          .ops = {log_loss(), log_loss_with_logits()}};
+          .ops = {log_loss(), log_loss_with_logits(), weighted_log_loss_with_logits()}};
 }
 
 }  // namespace

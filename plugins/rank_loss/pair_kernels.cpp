@@ -4,10 +4,8 @@
 OPDOCK_KERNELS_BEGIN
 
 struct RankLoss {
-  static constexpr PointwiseForm kForm{.inputs = 3, .slopes = 2};
-
   template <class R>
-  OPDOCK_KERNEL_INLINE static Point<R> at(R label, R left, R right) {
+  OPDOCK_FORMULA Point<R> at(R label, R left, R right) {
     const auto [loss, slope] = logistic(left - right, label);
     return {.value = loss, .slopes = {slope, -slope}};
   }

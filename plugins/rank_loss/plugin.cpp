@@ -5,8 +5,6 @@
 
 #include <cmath>
 
-#include "ports.h"
-
 namespace {
 
 using namespace opdock::sdk;
@@ -31,25 +29,53 @@ Op rank_loss() {
   });
 }
 
-void infer_queries(Inference& shapes) {
-  const Tensor scores = shapes.input(query::kScore);
-  const Tensor offsets = shapes.input(query::kOffsets);
+Dim count_packed_queries(const Inference& shapes) {
+  const Tensor scores = shapes.input("Score");
+  const Tensor offsets = shapes.input("Offsets");
   if (scores.rank() != 1 && (scores.rank() != 2 || !may_match(scores.dim(1), 1)))
-    fail(shapes.has_shape(query::kScore), "; it must be [rows] or [rows, 1]");
-  shapes.require_one_per_row(query::kRelevance, scores.shape().first(1), query::kScore);
-  if (offsets.rank() != 1 || offsets.dim(0) == 0) fail(shapes.has_shape(query::kOffsets), "; it must be [queries + 1]");
-  const bool reduced = shapes.attribute(query::kReduction).choice<Reduction>() != Reduction::none;
-  shapes.set_output(0, computed_as(scores.dtype()),
-                    reduced ? std::vector<Dim>() : std::vector{shapes.dim(query::kOffsets, 0) - 1, Dim::constant(1)});
+    fail(shapes.has_shape("Score"), "; it must be [rows] or [rows, 1]");
+  if (shapes.input("Length")) fail("Length goes with padded lists, and Offsets with packed ones; give just one");
+  for (const char* input : {"Relevance", "Mask"}) {
+    if (shapes.input(input)) shapes.require_one_per_row(input, scores.shape().first(1), "Score");
+  }
+  if (offsets.rank() != 1 || offsets.dim(0) == 0) fail(shapes.has_shape("Offsets"), "; it must be [queries + 1]");
+  return shapes.dim("Offsets", 0) - 1;
+}
+
+Dim count_padded_queries(const Inference& shapes) {
+  const Tensor scores = shapes.input("Score");
+  // As lists of one document each, a column whose Offsets were forgotten would have a loss of 0.
+  if (scores.rank() != 2 || (scores.dim(1) == 1 && !shapes.input("Length") && !shapes.input("Mask")))
+    fail(shapes.has_shape("Score"), "; give Offsets with it, or else padded lists as [queries, documents]");
+  for (const char* input : {"Relevance", "Mask"}) {
+    if (shapes.input(input)) shapes.require_one_per_row(input, scores.shape(), "Score");
+  }
+  if (shapes.input("Length")) shapes.require_one_per_row("Length", scores.shape().first(1), "Score");
+  return shapes.dim("Score", 0);
+}
+
+void infer_queries(Inference& shapes) {
+  const Dim queries = shapes.input("Offsets") ? count_packed_queries(shapes) : count_padded_queries(shapes);
+  const bool reduced = shapes.attribute("reduction").choice<Reduction>() != Reduction::none;
+  shapes.set_output("Out", computed_as(shapes.input("Score").dtype()),
+                    reduced ? std::vector<Dim>() : std::vector{queries, Dim::constant(1)});
 }
 
 void sample_queries(const Sampler& sampler) {
   const int64_t rows = ceil_div(sampler.size(), 8);  // The work grows with the pairs.
-  sampler.normal(query::kScore, {rows}, 2);
-  sampler.integers(query::kRelevance, {rows}, 0, 4);
-  sampler.offsets(query::kOffsets, sampler.choose(1, 3) + rows / 40, rows);
-  sampler.set_any_choice(query::kWeighting);
-  sampler.set_any_choice(query::kReduction);
+  const int64_t queries = sampler.choose(1, 3) + rows / 40;
+  Sampler::Shape shape = {rows};
+  if (sampler.toss()) {
+    sampler.offsets("Offsets", queries, rows);
+  } else {
+    shape = {queries, rows == 0 ? 0 : 1 + ceil_div(rows, queries)};
+    if (sampler.toss()) sampler.integers("Length", {queries}, 0, shape[1]);
+  }
+  if (sampler.toss()) sampler.integers("Mask", shape, 0, 1);
+  sampler.normal("Score", shape, 2);
+  sampler.integers("Relevance", shape, 0, 4);
+  sampler.set_any_choice("weighting");
+  sampler.set_any_choice("reduction");
 }
 
 Op query_rank_loss() {
@@ -61,9 +87,13 @@ Op query_rank_loss() {
       .doc =
           "rank_loss summed over every pair of a query's documents whose relevances differ, with no list of pairs. "
           "Memory grows with the rows, and time with the pairs.",
-      .inputs = {{"Score", "[N] or [N, 1]: each document's score."},
-                 {"Relevance", "[N] or [N, 1]: higher is better."},
-                 {"Offsets", "[Q + 1] row numbers, rising from 0 to N, where the queries begin and end.", kIntegers}},
+      .inputs = {{"Score", "Each document's score: packed as [N] or [N, 1], or padded as [Q, L]."},
+                 {"Relevance", "One for each score. Higher is better."},
+                 {"Offsets", "Packed only: [Q + 1] row numbers, rising from 0 to N, where the queries begin and end.",
+                  kIntegers, kOptional},
+                 {"Length", "Padded only: [Q] lengths. What lies beyond them is never used.", kIntegers, kOptional},
+                 {"Mask", "One for each score. A false document is left out, and its gradient is 0.", kBools,
+                  kOptional}},
       .outputs = {{"Out", "[Q, 1], or a scalar if reduced.", kFullFloats}},
       .attributes = {{.name = "weighting",
                       .doc =
@@ -73,22 +103,29 @@ Op query_rank_loss() {
                       .choices = {"none", "ndcg"}},
                      reduction_attribute()},
       .infer = infer_queries,
-      .gradient = Gradient{.inputs = {"Score"}},
-      .rules = offset_rules(),
+      // Callers of version 1.0 pass Out@GRAD in the fourth place.
+      .gradient = Gradient{.inputs = {"Score"}, .reads = {"Out@GRAD", "Length", "Mask"}},
+      .rules = offset_rules({"a length must be from 0 to {}"}),
       .examples = {{.doc = "two documents with one score",
                     .given = tied,
                     .expected = {{"Out", {1, 1}, {std::log(2)}}, {"Score@GRAD", {2}, {0.5, -0.5}}}},
                    {.doc = "the same, weighted by NDCG",
                     .attributes = {{"weighting", "ndcg"}},
                     .given = tied,
-                    .expected = {{"Out", {1, 1}, {swap * std::log(2)}}, {"Score@GRAD", {2}, {swap / 2, -swap / 2}}}}},
+                    .expected = {{"Out", {1, 1}, {swap * std::log(2)}}, {"Score@GRAD", {2}, {swap / 2, -swap / 2}}}},
+                   {.doc = "the same two in a padded list",
+                    .given = {{"Score", {1, 3}, {1, 1, 9}},
+                              {"Relevance", {1, 3}, {0, 1, 9}},
+                              {"Length", {1}, {2}},
+                              {"Out@GRAD", {1, 1}, {1}}},
+                    .expected = {{"Out", {1, 1}, {std::log(2)}}, {"Score@GRAD", {1, 3}, {0.5, -0.5, 0}}}}},
       .sample = sample_queries,
   };
 }
 
 Plugin describe() {
   return {.name = "rank_loss",
-          .version = {1, 1, 0},
+          .version = {1, 2, 0},
           .doc = "Losses for learning to rank.",
           .ops = {rank_loss(), query_rank_loss()}};
 }

@@ -4,13 +4,12 @@
 // scattered: memory stays O(N), sums have a fixed order, and one long query spreads over any number of threads.
 #pragma once
 
-#include <opdock/sdk/offsets.h>
 #include <opdock/sdk/real.h>
 #include <opdock/sdk/reduction.h>
 
 #include <cmath>
 
-#include "ports.h"
+#include "lists.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -40,11 +39,11 @@ template <class T>
 struct Queries {
   Floats<T> scores;
   Floats<T> relevances;
-  Offsets offsets;
+  Lists lists;
   bool by_ndcg;
   Reduction reduction;
   Floats<T> gradient;
-  const T* upstream = nullptr;
+  const T* upstream;
   T* loss;
 
   // By row.
@@ -56,29 +55,28 @@ struct Queries {
   double* query_losses;
 
   Queries(const Call& call, Arena& arena)
-      : scores(call.input(query::kScore).floats<T>()),
-        relevances(call.input(query::kRelevance).floats<T>()),
-        offsets{call.input(query::kOffsets).integers(), query::kOffsets, call.input(query::kOffsets).size() - 1,
-                call.input(query::kScore).size()},
-        by_ndcg(call.attribute(query::kWeighting).choice<query::Weighting>() == query::Weighting::ndcg),
-        reduction(call.attribute(query::kReduction).choice<Reduction>()),
-        gains(arena.take<T>(by_ndcg ? offsets.rows : 0)),
-        discounts(arena.take<T>(by_ndcg ? offsets.rows : 0)),
-        ideal_parts(arena.take<double>(by_ndcg ? offsets.rows : 0)),
-        losses(arena.take<double>(offsets.rows)),
-        slopes(arena.take<double>(offsets.rows)),
-        query_losses(arena.take<double>(offsets.runs)) {
-    const bool of_gradient = call.input_count() > query::kUpstream;
-    loss = call.output(of_gradient ? 1 : 0).data<T>();
-    if (!of_gradient) return;
-    gradient = call.output(0).floats<T>();
-    upstream = call.input(query::kUpstream).data<const T>();
-  }
+      : scores(call.input("Score").floats<T>()),
+        relevances(call.input("Relevance").floats<T>()),
+        lists(call),
+        by_ndcg(call.attribute("weighting").string() == "ndcg"),
+        reduction(call.attribute("reduction").choice<Reduction>()),
+        gradient(call.output_if_any("Score@GRAD").floats<T>()),
+        upstream(call.input_if_any("Out@GRAD").data<const T>()),
+        loss(call.output("Out").data<T>()),
+        gains(arena.take<T>(by_ndcg ? lists.rows : 0)),
+        discounts(arena.take<T>(by_ndcg ? lists.rows : 0)),
+        ideal_parts(arena.take<double>(by_ndcg ? lists.rows : 0)),
+        losses(arena.take<double>(lists.rows)),
+        slopes(arena.take<double>(lists.rows)),
+        query_losses(arena.take<double>(lists.queries)) {}
+
+  /// A score or relevance. A document that is masked has NaN, which ranks before none and makes no pair.
+  OPDOCK_KERNEL_INLINE T key(Floats<T> keys, int64_t row) const { return lists.is_masked(row) ? kNaN<T> : keys[row]; }
 
   /// From how many rows of its query come before it, by score and by relevance. A tie goes to the earlier row.
   OPDOCK_KERNEL_INLINE void set_ranks(int64_t row, int64_t by_score, int64_t by_relevance) const {
     const auto discount = [](int64_t rank) { return 1 / std::log2(static_cast<double>(rank + 2)); };
-    const double gain = std::exp2(static_cast<double>(relevances[row])) - 1;
+    const double gain = lists.is_masked(row) ? 0 : std::exp2(static_cast<double>(relevances[row])) - 1;
     gains[row] = static_cast<T>(gain);
     discounts[row] = static_cast<T>(discount(by_score));
     ideal_parts[row] = gain * discount(by_relevance);
@@ -89,7 +87,8 @@ struct Queries {
   OPDOCK_KERNEL_INLINE void finish(int64_t index, int rank, int threads, const Sum& sum) const {
     double total = 0;
     double ideal = 0;
-    for (int64_t row = offsets[index] + rank; row < offsets[index + 1]; row += threads) {
+    const int64_t end = lists.end(index);
+    for (int64_t row = lists.begin(index) + rank; row < end; row += threads) {
       total += losses[row];
       if (by_ndcg) ideal += ideal_parts[row];
     }
@@ -100,9 +99,9 @@ struct Queries {
     if (rank == 0 && loss && reduction == Reduction::none) loss[index] = static_cast<T>(total / ideal);
     if (!gradient) return;
     const double weight =
-        upstream[reduction == Reduction::none ? index : 0] * reduction_factor(reduction, offsets.runs) / ideal;
-    for (int64_t row = offsets[index] + rank; row < offsets[index + 1]; row += threads)
-      gradient.set(row, static_cast<T>(weight * slopes[row]));
+        upstream[reduction == Reduction::none ? index : 0] * reduction_factor(reduction, lists.queries) / ideal;
+    for (int64_t row = lists.begin(index) + rank; row < lists.begin(index + 1); row += threads)
+      gradient.set(row, row < end && !lists.is_masked(row) ? static_cast<T>(weight * slopes[row]) : 0);
   }
 };
 

@@ -13,14 +13,14 @@ class QueryRankLoss {
   QueryRankLoss(const Call& call, Arena& arena)
       : call_(call),
         job_(call, arena),
-        rows_(job_.offsets.rows),
+        rows_(job_.lists.rows),
         score_buffer_(take_buffer(job_.scores, arena)),
         relevance_buffer_(take_buffer(job_.relevances, arena)) {}
 
   void run() {
-    job_.offsets.require_good();
-    scores_ = readable(job_.scores, 0, rows_, score_buffer_);
-    relevances_ = readable(job_.relevances, 0, rows_, relevance_buffer_);
+    job_.lists.require_good();
+    scores_ = read_keys(job_.scores, score_buffer_);
+    relevances_ = read_keys(job_.relevances, relevance_buffer_);
     if (job_.by_ndcg) {
       for_each_row([&](int64_t row, int64_t begin, int64_t end) {
         job_.set_ranks(row, rank_of(scores_, row, begin, end), rank_of(relevances_, row, begin, end));
@@ -28,35 +28,43 @@ class QueryRankLoss {
     }
     for_each_row([&](int64_t row, int64_t begin, int64_t end) { meet_all(row, begin, end); });
     if (call_.is_cancelled()) return;
-    for (int64_t index = 0; index < job_.offsets.runs; ++index) job_.finish(index, 0, 1, std::identity());
+    for (int64_t index = 0; index < job_.lists.queries; ++index) job_.finish(index, 0, 1, std::identity());
     if (!job_.loss || job_.reduction == Reduction::none) return;
-    const double total = std::accumulate(job_.query_losses, job_.query_losses + job_.offsets.runs, 0.0);
-    *job_.loss = static_cast<T>(total * reduction_factor(job_.reduction, job_.offsets.runs));
+    const double total = std::accumulate(job_.query_losses, job_.query_losses + job_.lists.queries, 0.0);
+    *job_.loss = static_cast<T>(total * reduction_factor(job_.reduction, job_.lists.queries));
   }
 
  private:
   using R = Real<T>;
 
-  // Every row is read once for each row of its query, so half precision is worth widening first.
-  T* take_buffer(Floats<T> input, Arena& arena) const { return arena.take<T>(input.is_native() ? 0 : rows_); }
+  // Every row is read once for each row of its query, so it is worth widening and masking first.
+  T* take_buffer(Floats<T> input, Arena& arena) const {
+    return arena.take<T>(input.is_native() && !call_.input("Mask") ? 0 : rows_);
+  }
+  const T* read_keys(Floats<T> keys, T* buffer) const {
+    if (!job_.lists.mask) return readable(keys, 0, rows_, buffer);
+    for (int64_t row = 0; row < rows_; ++row) buffer[row] = job_.key(keys, row);
+    return buffer;
+  }
 
   template <class Visit>
   void for_each_row(const Visit& visit) const {
     constexpr double kPairsInTask = 5e4;  // about 30 us, which pays for waking a thread
     if (rows_ == 0) return;
     double pairs = 0;
-    for (int64_t index = 0; index < job_.offsets.runs; ++index) {
-      const auto size = static_cast<double>(job_.offsets[index + 1] - job_.offsets[index]);
+    for (int64_t index = 0; index < job_.lists.queries; ++index) {
+      const auto size = static_cast<double>(job_.lists.end(index) - job_.lists.begin(index));
       pairs += size * (size + 2 * kLanes<T>);
     }
     const auto rows_in_task =
         static_cast<int64_t>(std::ceil(static_cast<double>(rows_) / greater(pairs / kPairsInTask, 1.0)));
     call_.parallel_for(ceil_div(rows_, rows_in_task), [&](int64_t task, int /*worker*/) {
       if (call_.is_cancelled()) return;  // A few megabytes of rows in one query are minutes of pairs.
-      int64_t index = job_.offsets.run_of(task * rows_in_task);
+      int64_t index = job_.lists.query_of(task * rows_in_task);
       for (int64_t row = task * rows_in_task; row < lesser((task + 1) * rows_in_task, rows_); ++row) {
-        while (job_.offsets[index + 1] <= row) ++index;
-        visit(row, job_.offsets[index], job_.offsets[index + 1]);
+        while (job_.lists.begin(index + 1) <= row) ++index;
+        const int64_t end = job_.lists.end(index);
+        if (row < end) visit(row, job_.lists.begin(index), end);
       }
     });
   }

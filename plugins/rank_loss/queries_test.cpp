@@ -54,6 +54,53 @@ TEST(QueryRankLoss, AllKernelsAgree) {
   }
 }
 
+TEST(QueryRankLoss, PaddedListsGiveWhatPackedOnesDoWhateverThePaddingHolds) {
+  const Tensors packed = {{"Score", Tensor::of<double>({5}, {1, 3, 2, 0, 4})},
+                          {"Relevance", Tensor::of<double>({5}, {2, 0, 1, 1, 0})},
+                          {"Offsets", Tensor::of<int64_t>({4}, {0, 3, 3, 5})}};
+  const auto padded = [](const std::vector<double>& rows, double padding, bool with_hole) {
+    std::vector<double> lists(12, padding);
+    const std::vector<int> places = {0, with_hole ? 2 : 1, with_hole ? 3 : 2, 8, 9};
+    for (size_t row = 0; row < rows.size(); ++row) lists[places[row]] = rows[row];
+    return Tensor::of({3, 4}, lists);
+  };
+  for (const CallOptions& target : every_target(query_rank_loss())) {
+    for (const char* weighting : {"none", "ndcg"}) {
+      const Tensors want = values_and_gradients(query_rank_loss(), packed, {{"weighting", weighting}}, target);
+      for (const double padding : {7.0, HUGE_VAL, double{NAN}}) {
+        for (const bool by_mask : {false, true}) {
+          Tensors inputs = {{"Score", padded(packed.at("Score").to_doubles(), padding, by_mask)},
+                            {"Relevance", padded(packed.at("Relevance").to_doubles(), padding, by_mask)}};
+          if (by_mask) inputs["Mask"] = padded({1, 1, 1, 1, 1}, 0, true).as(DType::boolean);
+          if (!by_mask) inputs["Length"] = Tensor::of<int32_t>({3}, {3, 0, 2});
+          const Tensors got = values_and_gradients(query_rank_loss(), inputs, {{"weighting", weighting}}, target);
+          EXPECT_EQ(difference(got, {{"Out", want.at("Out")}}, 1e-12), "");
+          EXPECT_EQ(gradient_error(query_rank_loss(), inputs, {{"weighting", weighting}}, target), "");
+        }
+      }
+    }
+  }
+}
+
+TEST(QueryRankLoss, AColumnWithoutOffsetsAndABadLengthAreNamed) {
+  Tensors inputs = queries({0, 2});
+  inputs.erase("Offsets");
+  EXPECT_EQ(error_of([&] { query_rank_loss().call(inputs); }),
+            "query_rank_loss 1.2.0: Score has shape [2, 1]; give Offsets with it, or else padded lists as [queries, "
+            "documents]");
+  inputs = {{"Score", random_normal({2, 3}, 1)},
+            {"Relevance", random_normal({2, 3}, 2)},
+            {"Length", Tensor::of<int64_t>({2}, {3, 4})}};
+  for (const CallOptions& target : every_target(query_rank_loss())) {
+    EXPECT_EQ(error_of([&] { values_and_gradients(query_rank_loss(), inputs, {}, target); }),
+              "query_rank_loss 1.2.0: Length[1] is 4; a length must be from 0 to 3");
+  }
+}
+
+TEST(QueryRankLoss, ItsGradientOpStillTakesTheUpstreamGradientFourth) {
+  EXPECT_EQ(index_of(query_rank_loss().gradient().value().schema().inputs, "Out@GRAD"), 3);
+}
+
 TEST(QueryRankLoss, BadOffsetsAreNamed) {
   Tensors inputs = queries({0, 5});
   inputs["Offsets"] = Tensor::of<int32_t>({4}, {0, 4, 2, 5});
@@ -61,7 +108,7 @@ TEST(QueryRankLoss, BadOffsetsAreNamed) {
     EXPECT_EQ(error_of([&] {
                 query_rank_loss().call(inputs, {{"weighting", "ndcg"}}, {}, target);
               }),
-              "query_rank_loss 1.1.0: Offsets[2] is 2; the offsets must never fall, and the one before is 4");
+              "query_rank_loss 1.2.0: Offsets[2] is 2; the offsets must never fall, and the one before is 4");
   }
 }
 

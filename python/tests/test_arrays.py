@@ -99,7 +99,7 @@ def test_a_contiguous_array_is_not_copied():
 @pytest.mark.parametrize(
     ("call", "kind", "message"),
     [
-        (lambda: huber_loss(ONE, ONE[None]), opdock.Error, "huber_loss 1.0.0: Y has shape [1, 1] but X has [1]"),
+        (lambda: huber_loss(ONE, ONE[None]), opdock.Error, "huber_loss 1.1.0: Y has shape [1, 1] but X has [1]"),
         (lambda: huber_loss(ONE), opdock.Error, "the input Y is missing"),
         (lambda: huber_loss(ONE.astype(np.uint8), ONE), opdock.Error, "X is uint8"),
         (lambda: huber_loss(["a"], ONE), opdock.Error, "X is <U1"),
@@ -128,7 +128,7 @@ def test_a_pipeline_runs_from_arrays_and_lists():
     pipeline = opdock.load(ROOT / "configs" / "huber_loss.json")
     assert pipeline.inputs["target"] == opdock.Port("float32", (None, 1))
     assert [(node.op, node.version, node.file.name) for node in pipeline.nodes] == [
-        ("huber_loss", "1.0.0", "huber_loss.so")
+        ("huber_loss", "1.1.0", "huber_loss.so")
     ]
     outputs = pipeline.run({"prediction": np.array([[1], [5]], np.float32), "target": [[2], [0]], "other": None})
     assert outputs["loss"] == 3.4375

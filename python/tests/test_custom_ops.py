@@ -35,6 +35,8 @@ CALLS = {
     "log_loss_with_logits": lambda: ([normal(5), uniform(5)], {"reduction": "sum"}),
     "query_rank_loss": lambda: ([normal(7), (3 * uniform(7)).round(), torch.tensor([0, 3, 7])], {}),
     "rank_loss": lambda: ([uniform(5), normal(5), normal(5)], {}),
+    "soft_cross_entropy": lambda: ([normal(3, 4), uniform(3, 4).requires_grad_(), uniform(3)], {"axis": 0}),
+    "weighted_log_loss_with_logits": lambda: ([normal(5), uniform(5).requires_grad_(), uniform(5), uniform(5)], {}),
 }
 
 
@@ -59,7 +61,7 @@ def test_opcheck_and_gradcheck(name, device):
 
 
 def test_that_covers_every_differentiable_op():
-    assert {name for name in dir(ot.ops) if opdock.describe(name)["gradient"]} == set(CALLS)
+    assert {name for name in dir(ot.ops) if f"{name}_grad" in dir(ot.ops)} == set(CALLS)
 
 
 @pytest.mark.parametrize(("name", "attributes"), [("crf_decoding", {}), ("crf_marginals", {}), ("crf_nbest", {"n": 3})])

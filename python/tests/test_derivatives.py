@@ -99,7 +99,8 @@ def test_a_derivative_is_right_or_an_error(name):
                 computed.add(mode)
         for mode in (backward, dual):
             is_right_or_refused(mode, slope_of(f, direction), x, direction)
-    assert computed >= ({"backward", "compiled"} if opdock.describe(name).get("gradient") else set())
+    promised = {"backward"} if name.endswith("_grad") else {"backward", "compiled"}
+    assert computed >= (promised if opdock.describe(name).get("gradient") else set())
 
 
 def test_a_tangent_that_enters_in_the_backward_pass_is_refused():

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <opdock/ext/samples.h>
+#include <opdock/ext/second_derivative.h>
 #include <opdock/plugin.h>
 
 #include <cstddef>
@@ -208,3 +209,8 @@ static_assert(OPDOCK_INTEGERS == 3);
 static_assert(OPDOCK_OFFSETS == 4);
 static_assert(OPDOCK_DTYPE_BIT(OPDOCK_BOOL) == 128);
 static_assert(std::string_view(OPDOCK_EXT_SAMPLES) == "opdock.samples/1");
+
+PIN_STRUCT(opdock_second_derivative, 16);
+PIN_FIELD(opdock_second_derivative, struct_size, 0, 4);
+PIN_FIELD(opdock_second_derivative, op, 8, 8);
+static_assert(std::string_view(OPDOCK_EXT_SECOND_DERIVATIVE) == "opdock.second_derivative/1");

@@ -72,7 +72,8 @@ endfunction()
 
 # Runs a plugin's own tests again, now with a "cuda" target.
 function(opdock_add_harness_test name)
-  opdock_add_harness_plugin(${name} ${OPDOCK_HARNESS_HOME}/plugins)
+  cmake_path(GET OPDOCK_PLUGIN_OUTPUT_DIRECTORY FILENAME folder)
+  opdock_add_harness_plugin(${name} ${OPDOCK_HARNESS_HOME}/${folder})
   opdock_harness_program(${name}_harness_test ${name}_test_objects)
   add_dependencies(${name}_harness_test ${name}_harness)
   add_test(NAME ${name}.cuda_harness COMMAND ${name}_harness_test)

@@ -13,7 +13,8 @@ set_target_properties(harness_resident PROPERTIES
 add_custom_target(gpu_kit_programs DEPENDS
   opdock_product opdock-resident crf_shapes c_api_test pipeline_test swap_test
   harness_opdock harness_helper harness_resident harness_crf_shapes pipeline_harness_test swap_harness_test
-  c_api_harness_test times_2_harness times_3_harness)
+  c_api_harness_test times_2_harness times_3_harness
+  sdk_test sdk_harness_test focal_loss softmax)
 foreach(plugin IN LISTS OPDOCK_PLUGINS)
   add_dependencies(gpu_kit_programs ${plugin}_test ${plugin}_harness_test)
 endforeach()

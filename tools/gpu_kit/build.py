@@ -44,7 +44,8 @@ def binaries(build: Path) -> dict[str, Path]:
     for home, suffix, tests in (("", "test", "tests"), ("harness/", "harness_test", "harness/bin")):
         files[f"{home}bin/opdock"] = build / home / "bin/opdock-resident"
         same = ["libexec/opdock-helper", "bench/crf_shapes"]
-        same += ["test_plugins/times_2.so", "test_plugins/times_3.so"]
+        same += ["test_plugins/times_2.so", "test_plugins/times_3.so", "test_plugins/sdk.so"]
+        files[f"{home}bin/sdk_test"] = build / f"tests/sdk/sdk_{suffix}"
         for plugin in (folder.name for folder in (ROOT / "plugins").iterdir()):
             if list((build / "plugins" / plugin).glob(f"{plugin}_harness_kernels_*")):  # It has CUDA kernels.
                 same.append(f"plugins/{plugin}.so")
@@ -53,6 +54,7 @@ def binaries(build: Path) -> dict[str, Path]:
         files |= {
             f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("c_api", "pipeline", "swap")
         }
+    files |= {name: build / name for name in ("examples/focal_loss.so", "examples/softmax.so")}
     stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads"]
     # The PyTorch tests call every op, also those that have no CUDA kernels.
     files |= {

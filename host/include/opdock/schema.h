@@ -85,6 +85,8 @@ struct OpSchema {
   std::vector<KernelSchema> kernels;
   std::vector<std::string> rules;
   std::vector<Example> examples;
+  /// Whether it is a gradient op's own gradient op, from <opdock/ext/second_derivative.h>. It needs no examples.
+  bool is_second_derivative = false;
 };
 
 struct PluginSchema {

@@ -39,6 +39,9 @@ std::string difference_in_bits(const Tensors& got, const Tensors& want);
 /// Of the gradient op from central finite differences. The inputs should be float64.
 std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes& attributes = {},
                            const CallOptions& target = {});
+/// The same, of the second derivative from finite differences of the gradient op.
+std::string second_derivative_error(const Op& op, const Tensors& inputs, const Attributes& attributes = {},
+                                    const CallOptions& target = {});
 /// Of each target and floating dtype from the baseline's highest precision on the same rounded inputs, and of one
 /// thread from several. `tolerance` is for float32.
 std::string disagreement(const Op& op, const Tensors& inputs, const Attributes& attributes = {},

@@ -4,9 +4,10 @@
 // with scores of 0, which shift nothing, and its r is 0.
 #pragma once
 
+#include <opdock/sdk/cpu/transpose.h>
+
 #include "cpu/coming_rows.h"
 #include "cpu/lanes_products.h"
-#include "cpu/transpose.h"
 
 OPDOCK_KERNELS_BEGIN
 

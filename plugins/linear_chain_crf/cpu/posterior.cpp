@@ -18,7 +18,7 @@ class Posterior {
         sequences_(layout_, arena),
         groups_(call, layout_, method_, arena),
         model_(layout_.tags, arena),
-        sums_size_(job == Job::gradient && call.output(kTransitionGradient)
+        sums_size_(job == Job::gradient && call.output("Transition@GRAD")
                        ? round_up(int64_t{layout_.tags + kFirstMoveRow} * model_.padded_tags, kDoublesInLine)
                        : 0),
         sums_(arena.take<double>(task_count(layout_.rows, layout_.sequences), sums_size_)),

@@ -1,9 +1,10 @@
 // The forward pass of decoding.h, in both arrangements of the lanes.
 #pragma once
 
+#include <opdock/sdk/cpu/transpose.h>
+
 #include "cpu/coming_rows.h"
 #include "cpu/tiles.h"
-#include "cpu/transpose.h"
 #include "decoding.h"
 
 OPDOCK_KERNELS_BEGIN

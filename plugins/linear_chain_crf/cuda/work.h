@@ -33,7 +33,7 @@ struct Batch {
         model(request.layout.tags, arena),
         totals(arena.take<double>(request.layout.sequences)) {
     constexpr int64_t kMostSums = int64_t{4} << 20;  // 32 MiB
-    const bool counted = job == Job::gradient && call.output(kTransitionGradient);
+    const bool counted = job == Job::gradient && call.output("Transition@GRAD");
     slices = counted ? lesser(most_slices, ceil_div(kMostSums, transition_size())) : most_slices;
     slice_sums = counted ? arena.take<double>(slices, transition_size()) : nullptr;
   }

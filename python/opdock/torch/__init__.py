@@ -1,8 +1,9 @@
-"""opdock's ops in PyTorch: a drop-in for pytorch-crf's CRF, the other losses, and any plugin's ops as `ops.NAME`."""
+"""opdock's ops in PyTorch: drop-ins for pytorch-crf's CRF and PyTorch's losses, and any plugin's op as `ops.NAME`."""
 
 from opdock.torch._checks import ForbiddenPathWarning
 from opdock.torch._constraints import tag_constraints
 from opdock.torch._crf import CRF
+from opdock.torch._drop_ins import BCEWithLogitsLoss, CrossEntropyLoss, binary_cross_entropy_with_logits, cross_entropy
 from opdock.torch._function import Function, op, ops
 from opdock.torch._late_errors import check_errors
 from opdock.torch._losses import (
@@ -26,6 +27,8 @@ from opdock.torch._modules import (
 
 __all__ = [
     "CRF",
+    "BCEWithLogitsLoss",
+    "CrossEntropyLoss",
     "ForbiddenPathWarning",
     "Function",
     "HuberLoss",
@@ -35,7 +38,9 @@ __all__ = [
     "LogLossWithLogits",
     "QueryRankLoss",
     "RankLoss",
+    "binary_cross_entropy_with_logits",
     "check_errors",
+    "cross_entropy",
     "huber_loss",
     "label_smooth",
     "label_smooth_cross_entropy",

@@ -45,8 +45,18 @@ class QueryRankLoss(_Loss):
         super().__init__(reduction)
         self.weighting = weighting
 
-    def forward(self, input: Tensor, target: Tensor, offsets: Tensor) -> Tensor:
-        return _losses.query_rank_loss(input, target, offsets, self.reduction, self.weighting)
+    def forward(
+        self,
+        input: Tensor,
+        target: Tensor,
+        offsets: Tensor | None = None,
+        *,
+        lengths: Tensor | None = None,
+        mask: Tensor | None = None,
+    ) -> Tensor:
+        return _losses.query_rank_loss(
+            input, target, offsets, self.reduction, self.weighting, lengths=lengths, mask=mask
+        )
 
 
 class LabelSmooth(FillsMissingKeys):

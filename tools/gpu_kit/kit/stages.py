@@ -11,8 +11,8 @@ from kit.machine import KIT, Machine, shared_folder
 from kit.steps import Step
 
 # These are the slowest on the harness, and the project's own tests run them there.
-SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
-GPU_TESTS = ["test_crf.py", "test_crf_arguments.py", "test_custom_ops.py", "test_module_state.py"]
+SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*:*ManyRows*"
+GPU_TESTS = ["test_crf.py", "test_crf_arguments.py", "test_custom_ops.py", "test_drop_ins.py", "test_module_state.py"]
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,13 @@ def tests(machine: Machine) -> list[Step]:
     no_suite = why_no_file("OPDOCK_CONFORMANCE", "conformance", "run.py")
     steps = [Step("conformance", module("conformance", machine.home, *groups), 12, why_skipped=no_suite)]
     for test in sorted((machine.home / "bin").glob("*_test")):
-        plugin = machine.home / "plugins" / f"{test.name.removesuffix('_test')}.so"
-        if plugin.exists():
+        for plugin in machine.home.glob(f"*plugins/{test.name.removesuffix('_test')}.so"):
             command = [str(test), f"--gtest_filter=-{SLOW_TESTS}"] if machine.rehearsal else [str(test)]
             share = 12 if plugin.stem == "linear_chain_crf" else 1
             steps.append(Step(plugin.stem, command, share, {"OPDOCK_TEST_PLUGIN": str(plugin)}))
+    # On the harness these take long, and the project's own tests run them there.
+    for example in [] if machine.rehearsal else sorted((machine.home / "examples").iterdir()):
+        steps.append(Step(f"check {example.stem}", [machine.home / "bin/opdock", "check", example, "--timeout=60"], 2))
     steps.append(Step("C API", [machine.home / "bin/c_api_test", "--gtest_filter=*Stream*"]))
     return [*steps, Step("pipelines", [machine.home / "bin/pipeline_test", "--gtest_filter=Pipeline.*"])]
 

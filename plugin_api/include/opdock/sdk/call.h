@@ -4,10 +4,12 @@
 #include <opdock/ext/cancellation.h>
 #include <opdock/plugin.h>
 #include <opdock/sdk/error.h>
+#include <opdock/sdk/key.h>
 #include <opdock/sdk/tensor.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace opdock::sdk {
 
@@ -38,9 +40,41 @@ class Call {
  public:
   explicit Call(const opdock_call& raw) : raw_(raw) {}
 
-  Tensor input(int index) const { return Tensor(raw_.inputs[index]); }
-  Tensor output(int index) const { return Tensor(raw_.outputs[index]); }
-  AttributeValue attribute(int index) const { return AttributeValue(raw_.attributes[index]); }
+  Tensor input(Key key) const { return Tensor(raw_.inputs[key.among_inputs(*raw_.op)]); }
+  Tensor output(Key key) const { return Tensor(raw_.outputs[key.among_outputs(*raw_.op)]); }
+  AttributeValue attribute(Key key) const { return AttributeValue(raw_.attributes[key.among_attributes(*raw_.op)]); }
+
+  /// For a kernel that serves several ops, such as an op and its gradient op: what this op lacks is absent.
+  Tensor input_if_any(const char* name) const {
+    return Tensor(if_any(raw_.inputs, Key::find(name, raw_.op->inputs, raw_.op->input_count)));
+  }
+  Tensor output_if_any(const char* name) const {
+    return Tensor(if_any(raw_.outputs, Key::find(name, raw_.op->outputs, raw_.op->output_count)));
+  }
+  AttributeValue attribute_if_any(const char* name) const {
+    return AttributeValue(if_any(raw_.attributes, Key::find(name, raw_.op->attributes, raw_.op->attribute_count)));
+  }
+
+  /// For the output P@GRAD of a gradient op, the position of the input P. For any other output, -1.
+  int differentiated_input(int output) const {
+    const std::string_view name = raw_.op->outputs[output]->name;
+    if (!name.ends_with(kGradientSuffix)) return -1;
+    const std::string_view subject = name.substr(0, name.size() - std::string_view(kGradientSuffix).size());
+    for (int input = 0; input < input_count(); ++input) {
+      if (subject == raw_.op->inputs[input]->name) return input;
+    }
+    return -1;
+  }
+
+  /// For a gradient op, the position of the first gradient that arrives.
+  int first_upstream() const {
+    for (int input = 0; input < input_count(); ++input) {
+      if (std::string_view(raw_.op->inputs[input]->name).ends_with(kGradientSuffix)) return input;
+    }
+    fail(raw_.op->name, " is no gradient op");
+  }
+  /// For Fault::input.
+  uint32_t input_position(Key key) const { return key.among_inputs(*raw_.op); }
   int input_count() const { return static_cast<int>(raw_.op->input_count); }
   int output_count() const { return static_cast<int>(raw_.op->output_count); }
   int attribute_count() const { return static_cast<int>(raw_.op->attribute_count); }
@@ -68,6 +102,11 @@ class Call {
   }
 
  private:
+  template <class Item>
+  static const Item* if_any(const Item* const* list, int position) {
+    return position < 0 ? nullptr : list[position];
+  }
+
   const opdock_call& raw_;
 };
 

@@ -1,4 +1,4 @@
-// Derives NAME_grad's schema and shape inference from NAME's.
+// Derives the schemas of NAME_grad and NAME_grad_grad from NAME's.
 #pragma once
 
 #include <opdock/sdk/schema.h>
@@ -15,68 +15,71 @@ int index_of(const std::vector<Named>& list, const std::string& name) {
   return found == list.end() ? -1 : static_cast<int>(found - list.begin());
 }
 
-inline Op gradient_op(const Op& forward) {
+inline bool holds(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// The position of the port P among `ports`, if `name` is "P@GRAD". Otherwise -1.
+inline int index_of_differentiated(const std::vector<Port>& ports, const std::string& name) {
+  if (!name.ends_with(kGradientSuffix)) return -1;
+  return index_of(ports, name.substr(0, name.size() + 1 - sizeof kGradientSuffix));
+}
+
+inline Port port_to_read(const Op& forward, const std::string& name, uint32_t upstream_flags) {
+  if (const int input = index_of(forward.inputs, name); input >= 0) return forward.inputs[input];
+  if (const int output = index_of(forward.outputs, name); output >= 0)
+    return {name, forward.outputs[output].doc, forward.outputs[output].dtypes};
+  const int output = index_of_differentiated(forward.outputs, name);
+  if (output < 0) fail("the gradient of ", forward.name, " reads ", name, ", which is no port or output's gradient");
+  const Port& result = forward.outputs[output];
+  return {name, "The gradient that arrives at " + result.name + ".", result.dtypes, upstream_flags};
+}
+
+inline Op gradient_op(const Op& forward, const Gradient& gradient, bool upstream_is_optional) {
   const Port& result = forward.outputs.at(0);
+  std::vector<std::string> reads = gradient.reads;
+  if (reads.empty()) reads.push_back(result.name + kGradientSuffix);
+
   Op op = forward;
   op.name += "_grad";
   op.doc = "The gradient of " + forward.name + ".";
   op.gradient.reset();
-  op.inputs.push_back({result.name + "@GRAD", "The gradient that arrives at " + result.name + ".", result.dtypes});
+  std::erase_if(op.inputs, [&](const Port& input) { return holds(reads, input.name); });
+  for (const std::string& name : reads)
+    op.inputs.push_back(port_to_read(forward, name, upstream_is_optional ? kOptional : kRequired));
   op.outputs.clear();
-  for (const std::string& name : forward.gradient->inputs) {
+  for (const std::string& name : gradient.inputs) {
     const int input = index_of(forward.inputs, name);
     if (input < 0) fail(forward.name, " has a gradient for ", name, ", which is none of its inputs");
-    const bool adds = std::ranges::count(forward.gradient->accumulated, name) > 0;
-    const uint32_t flags = OPDOCK_PORT_OPTIONAL | (adds ? OPDOCK_PORT_ACCUMULATES : 0);
-    op.outputs.push_back({name + "@GRAD", "The gradient of " + name + ".", forward.inputs[input].dtypes, flags});
+    const uint32_t flags = OPDOCK_PORT_OPTIONAL | (holds(gradient.accumulated, name) ? OPDOCK_PORT_ACCUMULATES : 0);
+    op.outputs.push_back(
+        {name + kGradientSuffix, "The gradient of " + name + ".", forward.inputs[input].dtypes, flags});
   }
-  if (forward.gradient->offers_loss) op.outputs.push_back({result.name, result.doc, result.dtypes, kOptional});
+  if (gradient.offers_loss && !holds(reads, result.name))
+    op.outputs.push_back({result.name, result.doc, result.dtypes, kOptional});
   return op;
 }
 
-/// One kernel reads all floating inputs. float32, float16 and bfloat16 mix freely, since all are computed in float32.
-inline void require_one_precision(const Op& op, const Inference& shapes) {
-  int first = -1;
-  for (int index = 0; index < shapes.input_count(); ++index) {
-    if (!shapes.input(index) || (op.inputs[index].dtypes & kFullFloats) != kFullFloats) continue;
-    if (first < 0) first = index;
-    const DType dtype = shapes.input(index).dtype();
-    if (computed_as(dtype) == computed_as(shapes.input(first).dtype())) continue;
-    fail(shapes.name(index), " is ", name_of(dtype), " but ", shapes.name(first), " is ",
-         name_of(shapes.input(first).dtype()), "; float64 goes only with float64");
-  }
+inline Op gradient_op(const Op& forward) {
+  const Gradient& gradient = forward.gradient.value();
+  const auto arrives = [](const std::string& name) { return name.ends_with(kGradientSuffix); };
+  const auto upstreams = std::ranges::count_if(gradient.reads, arrives);
+  if (upstreams == 0 && !gradient.reads.empty())
+    fail("the gradient of ", forward.name, " must read an output's gradient, such as ", forward.outputs.at(0).name,
+         kGradientSuffix);
+  return gradient_op(forward, gradient, upstreams > 1);
 }
 
-inline Inference infer_forward(const Op& forward, const opdock_inference& raw) {
-  Inference shapes(raw, forward.inputs.size(), forward.outputs.size());
-  forward.infer(shapes);
-  require_one_precision(forward, shapes);
-  return shapes;
-}
-
-inline std::vector<Inference::Output> infer_gradient(const Op& forward, const opdock_inference& raw) {
-  const Inference values = infer_forward(forward, raw);
-  const Inference::Output& result = values.outputs()[0];
-  const std::string& result_name = forward.outputs[0].name;
-
-  const int upstream = static_cast<int>(forward.inputs.size());
-  if (!may_match(values.input(upstream).shape(), values.extents(result.dims))) {
-    fail(values.has_shape(upstream), " but ", result_name, " has ", text_of(values.extents(result.dims)),
-         "; they must match");
+/// The gradient op's own gradient op. It reaches the inputs that have a gradient, and all that the op does not take.
+inline Op second_derivative_op(const Op& forward, const Op& backward) {
+  Gradient second{.inputs = forward.gradient.value().inputs, .offers_loss = false};
+  for (const std::string& name : second.inputs) second.reads.push_back(name + kGradientSuffix + kGradientSuffix);
+  for (const Port& input : backward.inputs) {
+    if (index_of(forward.inputs, input.name) < 0) second.inputs.push_back(input.name);
   }
-  if (values.input(upstream).dtype() != result.dtype) {
-    fail(values.name(upstream), " is ", name_of(values.input(upstream).dtype()), " but ", result_name, " is ",
-         name_of(result.dtype), "; they must match");
-  }
-
-  std::vector<Inference::Output> outputs;
-  for (const std::string& name : forward.gradient->inputs) {
-    const int input = index_of(forward.inputs, name);
-    outputs.push_back(values.input(input) ? Inference::Output{true, values.input(input).dtype(), values.dims(input)}
-                                          : Inference::Output{});
-  }
-  if (forward.gradient->offers_loss) outputs.push_back(result);
-  return outputs;
+  Op op = gradient_op(backward, second, true);
+  op.doc = "The second derivative of " + forward.name + ".";
+  return op;
 }
 
 }  // namespace opdock::sdk::detail

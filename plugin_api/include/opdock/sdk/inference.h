@@ -3,6 +3,7 @@
 
 #include <opdock/plugin.h>
 #include <opdock/sdk/error.h>
+#include <opdock/sdk/key.h>
 #include <opdock/sdk/tensor.h>
 
 #include <algorithm>
@@ -49,44 +50,43 @@ class Inference {
     std::vector<Dim> dims;
   };
 
-  /// The counts are the forward op's, also when its gradient op asks.
   Inference(const opdock_inference& raw, size_t input_count, size_t output_count)
       : raw_(raw), input_count_(static_cast<int>(input_count)), outputs_(output_count) {}
 
   int input_count() const { return input_count_; }
   int attribute_count() const { return static_cast<int>(raw_.op->attribute_count); }
-  Tensor input(int index) const { return Tensor(raw_.inputs[index]); }
-  AttributeValue attribute(int index) const { return AttributeValue(raw_.attributes[index]); }
-  const char* name(int input) const { return raw_.op->inputs[input]->name; }
+  Tensor input(Key key) const { return Tensor(raw_.inputs[position(key)]); }
+  AttributeValue attribute(Key key) const { return AttributeValue(raw_.attributes[key.among_attributes(*raw_.op)]); }
+  const char* name(Key input) const { return raw_.op->inputs[position(input)]->name; }
   /// Such as "X has shape [4, 1]", to start an error with.
-  std::string has_shape(int index) const { return name(index) + (" has shape " + text_of(input(index).shape())); }
+  std::string has_shape(Key key) const { return name(key) + (" has shape " + text_of(input(key).shape())); }
 
-  Dim dim(int index, int axis) const { return {index, axis < 0 ? axis + input(index).rank() : axis}; }
+  Dim dim(Key key, int axis) const { return {position(key), axis < 0 ? axis + input(key).rank() : axis}; }
   /// All of an input's dimensions but the last `dropped`.
-  std::vector<Dim> dims(int index, int dropped = 0) const {
+  std::vector<Dim> dims(Key key, int dropped = 0) const {
     std::vector<Dim> all;
-    all.reserve(input(index).rank());
-    for (int axis = 0; axis < input(index).rank() - dropped; ++axis) all.push_back(dim(index, axis));
+    all.reserve(input(key).rank());
+    for (int axis = 0; axis < input(key).rank() - dropped; ++axis) all.push_back(dim(key, axis));
     return all;
   }
 
-  void set_output(int index, DType dtype, std::vector<Dim> shape) {
-    outputs_.at(index) = {true, dtype, std::move(shape)};
+  void set_output(Key key, DType dtype, std::vector<Dim> shape) {
+    outputs_.at(key.among_outputs(*raw_.op)) = {true, dtype, std::move(shape)};
   }
-  void set_output_like(int index, int like) { set_output(index, input(like).dtype(), dims(like)); }
+  void set_output_like(Key key, Key like) { set_output(key, input(like).dtype(), dims(like)); }
   const std::vector<Output>& outputs() const { return outputs_; }
 
-  void require_same_shape(int index, int like) const {
-    if (may_match(input(index).shape(), input(like).shape())) return;
-    fail(has_shape(index), " but ", name(like), " has ", text_of(input(like).shape()), "; they must match");
+  void require_same_shape(Key key, Key like) const {
+    if (may_match(input(key).shape(), input(like).shape())) return;
+    fail(has_shape(key), " but ", name(like), " has ", text_of(input(like).shape()), "; they must match");
   }
 
   /// Requires the shape `leading`, with or without a trailing 1. `source` is the input that it was taken from.
-  void require_one_per_row(int index, std::span<const int64_t> leading, int source) const {
-    std::span<const int64_t> shape = input(index).shape();
+  void require_one_per_row(Key key, std::span<const int64_t> leading, Key source) const {
+    std::span<const int64_t> shape = input(key).shape();
     if (shape.size() == leading.size() + 1 && may_match(shape.back(), 1)) shape = shape.first(leading.size());
     if (may_match(shape, leading)) return;
-    fail(has_shape(index), " but ", name(source), " has ", text_of(input(source).shape()), "; it must be ",
+    fail(has_shape(key), " but ", name(source), " has ", text_of(input(source).shape()), "; it must be ",
          text_of(leading), ", with or without a trailing 1");
   }
 
@@ -102,6 +102,8 @@ class Inference {
   }
 
  private:
+  int position(Key input) const { return input.among_inputs(*raw_.op); }
+
   const opdock_inference& raw_;
   int input_count_;
   std::vector<Output> outputs_;

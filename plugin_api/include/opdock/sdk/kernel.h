@@ -9,7 +9,8 @@
 
 #if defined(OPDOCK_BACKEND_CUDA)
 #include <cuda_runtime.h>
-#define OPDOCK_SDK_BEGIN namespace opdock::sdk::cuda {
+#define OPDOCK_SDK_NAMESPACE opdock::sdk::cuda
+#define OPDOCK_SDK_BEGIN namespace OPDOCK_SDK_NAMESPACE {
 #define OPDOCK_SDK_END }
 #define OPDOCK_KERNEL_INLINE __device__ __forceinline__
 #else
@@ -23,14 +24,18 @@
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
 #include <hwy/highway.h>
+#define OPDOCK_SDK_NAMESPACE opdock::sdk::HWY_NAMESPACE
 #define OPDOCK_SDK_BEGIN  \
   HWY_BEFORE_NAMESPACE(); \
-  namespace opdock::sdk::HWY_NAMESPACE {
+  namespace OPDOCK_SDK_NAMESPACE {
 #define OPDOCK_SDK_END \
   }                    \
   HWY_AFTER_NAMESPACE();
 #define OPDOCK_KERNEL_INLINE HWY_INLINE
 #endif
+
+/// Starts a formula, or a function that one calls. nvcc compiles only marked functions for a GPU.
+#define OPDOCK_FORMULA OPDOCK_KERNEL_INLINE static constexpr
 
 // The SDK's own headers use OPDOCK_SDK_BEGIN. A plugin's code is one namespace further in, so that its names hide
 // any that the SDK gains later.
@@ -88,11 +93,27 @@ opdock_status run_kernel(const opdock_call* raw) {
 }
 
 template <template <class> class Kernel>
-constexpr std::array<KernelEntry, 2> kernel_entries(const char* op, bool of_gradient) {
+constexpr std::array<KernelEntry, 2> kernel_entries(const char* op, int order) {
   using Single = Kernel<float>;
   using Double = Kernel<double>;
-  return {{{op, of_gradient, kComputedIn<float>, kDevice, kIsa, size_workspace<Single>, run_kernel<Single>},
-           {op, of_gradient, kComputedIn<double>, kDevice, kIsa, size_workspace<Double>, run_kernel<Double>}}};
+  return {{{op, order > 0, kComputedIn<float>, kDevice, kIsa, size_workspace<Single>, run_kernel<Single>, order > 1},
+           {op, order > 0, kComputedIn<double>, kDevice, kIsa, size_workspace<Double>, run_kernel<Double>, order > 1}}};
+}
+
+/// For a kernel that is a template of a formula, T, and the order of the derivative.
+template <template <class, class, int> class Kernel, class Formula, int kOrder>
+struct OfOrder {
+  template <class T>
+  using In = Kernel<Formula, T, kOrder>;
+};
+
+template <template <class, class, int> class Kernel, class Formula, int... kOrder>
+constexpr auto kernel_entries_of_orders(const char* op) {
+  const std::array<KernelEntry, 2> pairs[] = {
+      kernel_entries<OfOrder<Kernel, Formula, kOrder>::template In>(op, kOrder)...};
+  std::array<KernelEntry, 2 * sizeof...(kOrder)> all{};
+  for (size_t at = 0; at < all.size(); ++at) all[at] = pairs[at / 2][at % 2];
+  return all;
 }
 
 }  // namespace detail
@@ -104,13 +125,19 @@ constexpr std::array<KernelEntry, 2> kernel_entries(const char* op, bool of_grad
 /// consteval keeps this instruction set out of the library's initialisers.
 template <template <class> class Kernel>
 consteval std::array<KernelEntry, 2> kernels(const char* op) {
-  return detail::kernel_entries<Kernel>(op, false);
+  return detail::kernel_entries<Kernel>(op, 0);
 }
 
 /// The same, for the gradient op of `op`.
 template <template <class> class Kernel>
 consteval std::array<KernelEntry, 2> gradient_kernels(const char* op) {
-  return detail::kernel_entries<Kernel>(op, true);
+  return detail::kernel_entries<Kernel>(op, 1);
+}
+
+/// The same, for the gradient op of that gradient op. <opdock/ext/second_derivative.h> names its ports.
+template <template <class> class Kernel>
+consteval std::array<KernelEntry, 2> second_derivative_kernels(const char* op) {
+  return detail::kernel_entries<Kernel>(op, 2);
 }
 
 OPDOCK_SDK_END

@@ -17,6 +17,9 @@ struct KernelEntry {
   opdock_isa isa;
   opdock_status (*workspace)(const opdock_call*, uint64_t*);
   opdock_status (*run)(const opdock_call*);
+  bool of_second_derivative = false;  ///< With of_gradient, whether it belongs to that op's gradient op instead.
+
+  int order() const { return int{of_gradient} + int{of_second_derivative}; }
 };
 
 namespace detail {
@@ -35,7 +38,7 @@ inline KernelList& kernel_list() {
 
 }  // namespace detail
 
-/// Define one at namespace scope, from the results of kernels() and gradient_kernels().
+/// Define one at namespace scope, from the results of functions such as kernels() and gradient_kernels().
 struct Registration {
   template <size_t... N>
   explicit Registration(const std::array<KernelEntry, N>&... groups) {

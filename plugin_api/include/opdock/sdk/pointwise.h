@@ -9,24 +9,15 @@
 
 OPDOCK_SDK_BEGIN
 
-namespace detail {
-
+/// The kernels of `op`, of its gradient and of its second derivative. `Loss` has a static function template: value(),
+/// which returns the loss, or at(), which returns a Point. Its arguments are the schema's inputs, then its attributes.
 template <class Loss>
-struct PointwiseKernels {
-  template <class T>
-  using Forward = PointwiseKernel<Loss, T, false>;
-  template <class T>
-  using Backward = PointwiseKernel<Loss, T, true>;
-};
-
-}  // namespace detail
-
-/// `Loss` has a PointwiseForm kForm, and a static function template at() that returns a Point.
-template <class Loss>
-consteval std::array<KernelEntry, 4> pointwise_kernels(const char* op) {
-  const auto forward = detail::kernel_entries<detail::PointwiseKernels<Loss>::template Forward>(op, false);
-  const auto backward = detail::kernel_entries<detail::PointwiseKernels<Loss>::template Backward>(op, true);
-  return {forward[0], forward[1], backward[0], backward[1]};
+consteval auto pointwise_kernels(const char* op) {
+  if constexpr (detail::DeclaresForm<Loss>) {
+    return detail::kernel_entries_of_orders<detail::PointwiseKernel, Loss, 0, 1>(op);
+  } else {
+    return detail::kernel_entries_of_orders<detail::PointwiseKernel, Loss, 0, 1, 2>(op);
+  }
 }
 
 OPDOCK_SDK_END

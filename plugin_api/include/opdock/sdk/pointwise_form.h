@@ -1,14 +1,13 @@
-// What a pointwise loss's formula takes and gives, and how a call's tensors map onto it.
+// What a pointwise loss's formula takes and gives, and how it is differentiated.
 #pragma once
 
-#include <opdock/sdk/real.h>
-#include <opdock/sdk/reduction.h>
+#include <opdock/sdk/derivatives.h>
 
 #include <utility>
 
 OPDOCK_SDK_BEGIN
 
-/// The formula's arguments are its inputs and then its attributes, both in the schema's order.
+/// A loss needs none. One that declares it as kForm is given Reals alone, never Duals, and has no second derivative.
 struct PointwiseForm {
   int inputs = 0;
   int attributes = 0;
@@ -19,7 +18,7 @@ struct PointwiseForm {
 inline constexpr int kMostSlopes = 4;
 inline constexpr int kMostExtras = 2;
 
-/// The loss at one element. Whatever a call does not need is never computed.
+/// The loss at one element, with the slopes in the order of the schema's gradients.
 template <class R>
 struct Point {
   R value;
@@ -29,59 +28,96 @@ struct Point {
 
 namespace detail {
 
-enum class PointwisePass { values, slopes, both };
+inline constexpr int kMostPointwiseArguments = 12;
 
-template <class Loss, class T>
-struct PointwiseTensors {
-  static constexpr int kInputs = Loss::kForm.inputs;
-  static constexpr int kAttributes = Loss::kForm.attributes;
-  static constexpr int kSlopes = Loss::kForm.slopes;
-  static constexpr int kExtras = Loss::kForm.extras;
+template <class Loss>
+concept DeclaresForm = requires {
+  Loss::kForm;
+};
 
-  int64_t size;
-  bool reduced;
-  double factor;
-  PointwisePass pass = PointwisePass::values;
-  Floats<T> inputs[kInputs];
-  T attributes[kAttributes + 1]{};
-  Floats<T> slopes[kSlopes];
-  T* extras[kExtras + 1]{};
-  const T* upstream = nullptr;
-  T* loss;
+template <class Loss, class R, size_t... kArgument>
+constexpr bool has_value_of(std::index_sequence<kArgument...> /*arguments*/) {
+  return requires(R * arguments) { Loss::value(arguments[kArgument]...); };
+}
+template <class Loss, class R, size_t... kArgument>
+constexpr bool has_point_of(std::index_sequence<kArgument...> /*arguments*/) {
+  return requires(R * arguments) { Loss::at(arguments[kArgument]...); };
+}
 
-  explicit PointwiseTensors(const Call& call, bool of_gradient) : size(call.input(0).size()) {
-    const auto require = [](const char* field, int counted, int declared) {
-      if (counted != declared)
-        fail("the kernel's kForm has .", field, " = ", counted, ", but the schema has ", declared);
-    };
-    require("inputs", kInputs, call.input_count() - (of_gradient ? 1 : 0));
-    require("attributes", kAttributes, call.attribute_count() - 1);
-    require(of_gradient ? "slopes" : "extras", of_gradient ? kSlopes : kExtras, call.output_count() - 1);
-    const auto reduction = call.attribute(kAttributes).template choice<Reduction>();
-    reduced = reduction != Reduction::none;
-    factor = reduction_factor(reduction, size);
-    for (int index = 0; index < kInputs; ++index) inputs[index] = call.input(index).floats<T>();
-    for (int index = 0; index < kAttributes; ++index) attributes[index] = static_cast<T>(call.attribute(index).real());
-    loss = call.output(of_gradient ? kSlopes : 0).template data<T>();
-    if (of_gradient) {
-      pass = loss ? PointwisePass::both : PointwisePass::slopes;
-      upstream = call.input(kInputs).template data<T>();
-      for (int index = 0; index < kSlopes; ++index) slopes[index] = call.output(index).floats<T>();
+template <class Loss, int kCount = 1>
+constexpr int count_arguments() {
+  static_assert(kCount <= kMostPointwiseArguments,
+                "a loss needs `template <class R> OPDOCK_FORMULA R value(R ...)`, with 1 to 12 arguments of type R");
+  if constexpr (DeclaresForm<Loss>) {
+    return Loss::kForm.inputs + Loss::kForm.attributes;
+  } else if constexpr (kCount > kMostPointwiseArguments ||
+                       has_point_of<Loss, Real<float>>(std::make_index_sequence<kCount>()) ||
+                       has_value_of<Loss, Real<float>>(std::make_index_sequence<kCount>())) {
+    return kCount;
+  } else {
+    return count_arguments<Loss, kCount + 1>();
+  }
+}
+
+template <class Loss>
+constexpr PointwiseForm most_of_point() {
+  if constexpr (DeclaresForm<Loss>) {
+    return Loss::kForm;
+  } else {
+    return {.slopes = kMostSlopes, .extras = kMostExtras};
+  }
+}
+
+/// A loss in either form. One that gives its value alone has a slope for every argument; the unwanted ones are dropped.
+template <class Loss, class Arguments = std::make_index_sequence<count_arguments<Loss>()>>
+struct PointwiseFormula;
+
+template <class Loss, size_t... kArgument>
+struct PointwiseFormula<Loss, std::index_sequence<kArgument...>> {
+  static constexpr int kArguments = sizeof...(kArgument);
+  static constexpr bool kIsValueAlone =
+      !DeclaresForm<Loss> && !has_point_of<Loss, Real<float>>(std::index_sequence<kArgument...>());
+  static constexpr int kSlopes = kIsValueAlone ? kArguments : most_of_point<Loss>().slopes;
+  static constexpr int kExtras = kIsValueAlone ? 0 : most_of_point<Loss>().extras;
+
+  template <class R>
+  struct Derived {
+    R value;
+    R slopes[kArguments];
+    R extras[1];
+  };
+
+  template <bool kWithSlopes, class R>
+  OPDOCK_KERNEL_INLINE static auto at(const R* arguments) {
+    if constexpr (!kIsValueAlone) {
+      return Point<R>(Loss::at(arguments[kArgument]...));
+    } else if constexpr (!kWithSlopes) {
+      return Derived<R>{Loss::value(arguments[kArgument]...), {R(0)}, {R(0)}};
     } else {
-      for (int index = 0; index < kExtras; ++index) extras[index] = call.output(1 + index).data<T>();
+      using N = DualOf<R, kArguments>;
+      const N loss = Loss::value(N::variable(arguments[kArgument], kArgument)...);
+      // A choice by comparison can lose a NaN from a slope.
+      const auto is_number = loss.value == loss.value;
+      return Derived<R>{loss.value, {select(is_number, loss.slopes[kArgument].amount, loss.value)...}, {R(0)}};
+    }
+  }
+
+  /// The value is the loss's own change along `directions`, and each slope is that slope's.
+  template <class T>
+  OPDOCK_KERNEL_INLINE static void changes(const Real<T>* arguments, const Real<T>* directions,
+                                           const int* argument_of_slope, Real<T>& of_value, Real<T>* of_slopes) {
+    const Moving<T> moved[] = {moving(arguments[kArgument], directions[kArgument])...};
+    const auto point = at<true>(moved);
+    const auto is_number = point.value.value == point.value.value;
+    of_value = 0;
+    for (int slope = 0; slope < kSlopes; ++slope) {
+      Real<T> direction = 0;
+      ((direction = argument_of_slope[slope] == kArgument ? directions[kArgument] : direction), ...);
+      of_value = of_value + weighted(direction, point.slopes[slope].value);
+      of_slopes[slope] = select(is_number, rate_of(point.slopes[slope]), point.value.value);
     }
   }
 };
-
-template <class Loss, class R, size_t... Index>
-OPDOCK_KERNEL_INLINE Point<R> evaluate(const R* arguments, std::index_sequence<Index...> /*indices*/) {
-  return Loss::at(arguments[Index]...);
-}
-
-template <class Loss, class R, size_t Count>
-OPDOCK_KERNEL_INLINE Point<R> evaluate(const R (&arguments)[Count]) {
-  return evaluate<Loss>(arguments, std::make_index_sequence<Count>());
-}
 
 }  // namespace detail
 OPDOCK_SDK_END

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/ext/samples.h>
+#include <opdock/sdk/key.h>
 
 #include <cstdint>
 #include <vector>
@@ -20,43 +21,43 @@ class Sampler {
   int64_t choose(int64_t low, int64_t high) const { return raw_.choose(&raw_, low, high); }
   bool toss() const { return choose(0, 1) == 1; }
 
-  void normal(int input, const Shape& shape, double deviation = 1) const {
+  void normal(Key input, const Shape& shape, double deviation = 1) const {
     set(input, shape, OPDOCK_NORMAL, 0, deviation);
   }
-  void uniform(int input, const Shape& shape, double low = 0, double high = 1) const {
+  void uniform(Key input, const Shape& shape, double low = 0, double high = 1) const {
     set(input, shape, OPDOCK_UNIFORM, low, high);
   }
-  void integers(int input, const Shape& shape, int64_t low, int64_t high) const {
+  void integers(Key input, const Shape& shape, int64_t low, int64_t high) const {
     set(input, shape, OPDOCK_INTEGERS, static_cast<double>(low), static_cast<double>(high));
   }
   /// The bounds of `parts` runs, which together cover `rows`.
-  void offsets(int input, int64_t parts, int64_t rows) const {
+  void offsets(Key input, int64_t parts, int64_t rows) const {
     set(input, {parts + 1}, OPDOCK_OFFSETS, 0, static_cast<double>(rows));
   }
 
-  void set_real(int attribute, double value) const { set(attribute, OPDOCK_VALUE_DOUBLE, &opdock_value::real, value); }
-  void set_integer(int attribute, int64_t value) const {
+  void set_real(Key attribute, double value) const { set(attribute, OPDOCK_VALUE_DOUBLE, &opdock_value::real, value); }
+  void set_integer(Key attribute, int64_t value) const {
     set(attribute, OPDOCK_VALUE_INT64, &opdock_value::integer, value);
   }
   /// Gives the attribute one of its choices.
-  void set_any_choice(int attribute) const {
-    const opdock_attribute& schema = *raw_.op->attributes[attribute];
+  void set_any_choice(Key attribute) const {
+    const opdock_attribute& schema = *raw_.op->attributes[attribute.among_attributes(*raw_.op)];
     set(attribute, OPDOCK_VALUE_STRING, &opdock_value::string,
         schema.choices[choose(0, static_cast<int64_t>(schema.choice_count) - 1)]);
   }
 
  private:
-  void set(int input, const Shape& shape, opdock_distribution distribution, double a, double b) const {
-    raw_.set_input(&raw_, input, shape.size(), shape.data(), distribution, a, b);
+  void set(Key input, const Shape& shape, opdock_distribution distribution, double a, double b) const {
+    raw_.set_input(&raw_, input.among_inputs(*raw_.op), shape.size(), shape.data(), distribution, a, b);
   }
 
   template <class T>
-  void set(int attribute, opdock_value_type type, T opdock_value::*field, T content) const {
+  void set(Key attribute, opdock_value_type type, T opdock_value::*field, T content) const {
     opdock_value value{};
     value.struct_size = sizeof value;
     value.type = type;
     value.*field = content;
-    raw_.set_attribute(&raw_, attribute, &value);
+    raw_.set_attribute(&raw_, attribute.among_attributes(*raw_.op), &value);
   }
 
   const opdock_sampler& raw_;

@@ -69,12 +69,16 @@ struct Example {
   double tolerance = 1e-6;
 };
 
-/// Declares NAME_grad. It takes the op's inputs and then the gradient of its first output. It gives the gradients of
-/// `inputs`, in that order, and then, if `offers_loss`, that first output itself.
+/// Declares NAME_grad. It takes the op's inputs and then `reads`. It gives the gradients of `inputs`, in that order,
+/// and then, if `offers_loss` and it does not read it, the op's first output itself.
 struct Gradient {
   std::vector<std::string> inputs;
   bool offers_loss = true;
   std::vector<std::string> accumulated{};  ///< Those of `inputs` whose gradient the kernel adds into.
+  /// "P@GRAD" is the gradient that arrives at the output P, and "P" is that output, saved from the op's call. By
+  /// default it is the first output's gradient. If there are several gradients, any may be absent, and counts as zeros.
+  /// An input that is named here moves here, which lets a later version add one without moving the rest.
+  std::vector<std::string> reads{};
 };
 
 struct Op {
@@ -83,7 +87,7 @@ struct Op {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Attribute> attributes{};
-  void (*infer)(Inference&) = nullptr;
+  std::function<void(Inference&)> infer{};
   std::optional<Gradient> gradient{};
   std::vector<std::string> rules{};  ///< What Fault::rule indexes.
   std::vector<Example> examples{};

@@ -1,12 +1,16 @@
 // Turns a Plugin into the ABI's tables.
 #pragma once
 
+#include <opdock/ext/second_derivative.h>
 #include <opdock/plugin.h>
+#include <opdock/sdk/gradient_inference.h>
 #include <opdock/sdk/gradient_op.h>
 #include <opdock/sdk/kernel_list.h>
 #include <opdock/sdk/schema.h>
 
 #include <bit>
+#include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,11 +21,7 @@ class Tables {
  public:
   explicit Tables(Plugin plugin) : plugin_(std::move(plugin)) {
     std::vector<const opdock_op*> ops;
-    for (const Op& op : plugin_.ops) {
-      const Op* gradient = op.gradient ? keep(gradient_op(op)) : nullptr;
-      ops.push_back(op_table(op, op, gradient));
-      if (gradient) ops.push_back(op_table(*gradient, op, nullptr));
-    }
+    for (const Op& op : plugin_.ops) add_op(op, ops);
     for (const KernelEntry& entry : kernel_list().entries) {
       if (index_of(plugin_.ops, entry.op) < 0) fail("a kernel is registered for ", entry.op, ", which is no op here");
     }
@@ -50,15 +50,18 @@ class Tables {
   }
 
   static opdock_status infer(const opdock_inference* raw) {
-    return guarded(raw->error, [&] {
-      const Op& forward = *static_cast<const Op*>(raw->op->plugin_data);
-      if (forward.name != raw->op->name) return answer(*raw, infer_gradient(forward, *raw));
-      return answer(*raw, infer_forward(forward, *raw).outputs());
-    });
+    return guarded(raw->error,
+                   [&] { return answer(*raw, infer_outputs(*static_cast<const Stage*>(raw->op->plugin_data), *raw)); });
   }
 
   static void sample(const opdock_sampler* raw) noexcept {
-    static_cast<const Op*>(raw->op->plugin_data)->sample(Sampler(*raw));
+    try {
+      static_cast<const Stage*>(raw->op->plugin_data)->op->sample(Sampler(*raw));
+    } catch (const std::exception& mistake) {
+      // The extension has no way to report it, and only `opdock check` asks, in a helper that passes stderr on.
+      std::fprintf(stderr, "%s\n", mistake.what());
+      std::abort();
+    }
   }
 
   static opdock_status answer(const opdock_inference& raw, const std::vector<Inference::Output>& outputs) {
@@ -167,7 +170,13 @@ class Tables {
   const opdock_example* example_table(const Example& example, const Op& op) {
     auto& table = new_table<opdock_example>();
     table.doc = example.doc.c_str();
-    table.inputs = array_of(op.inputs, [&](const Port& port) { return tensor_table(example.given, port); });
+    // A gradient op may read an output, which the example expects of the op.
+    table.inputs = array_of(op.inputs, [&](const Port& port) {
+      const opdock_tensor* const given = tensor_table(example.given, port);
+      return given || index_of(op.outputs, port.name) >= 0 || port.name.ends_with(kGradientSuffix)
+                 ? given
+                 : tensor_table(example.expected, port);
+    });
     table.outputs = array_of(op.outputs, [&](const Port& port) { return tensor_table(example.expected, port); });
     auto& values = *keep(std::vector<const opdock_value*>(op.attributes.size()));
     for (const auto& [name, value] : example.attributes) {
@@ -192,10 +201,10 @@ class Tables {
     }
   }
 
-  void add_kernels(opdock_op& table, const Op& forward, bool of_gradient) {
+  void add_kernels(opdock_op& table, const Op& forward, int order) {
     auto& kernels = *keep(std::vector<const opdock_kernel*>());
     for (const KernelEntry& entry : kernel_list().entries) {
-      if (forward.name != entry.op || entry.of_gradient != of_gradient) continue;
+      if (forward.name != entry.op || entry.order() != order) continue;
       for (DTypeSet left = entry.dtypes & forward.inputs.at(0).dtypes; left != 0; left &= left - 1) {
         kernels.push_back(keep(opdock_kernel{sizeof(opdock_kernel), entry.device, std::countr_zero(left), entry.isa,
                                              entry.workspace, entry.run}));
@@ -205,10 +214,42 @@ class Tables {
     table.kernels = kernels.data();
   }
 
-  const opdock_op* op_table(const Op& op, const Op& forward, const Op* gradient) {
-    const bool is_gradient = &op != &forward;
-    if (!forward.infer) fail(forward.name, " has no infer function");
-    if (!is_gradient) check_example_ports(op, gradient);
+  void add_op(const Op& op, std::vector<const opdock_op*>& listed) {
+    if (!op.infer) fail(op.name, " has no infer function");
+    Op* const gradient = op.gradient ? keep(gradient_op(op)) : nullptr;
+    check_example_ports(op, gradient);
+    Stage& forward_stage = *keep(Stage{&op});
+    opdock_op& forward = op_table(forward_stage, op, 0);
+    listed.push_back(&forward);
+    static constexpr opdock_samples kSamples{sizeof kSamples, sample};
+    if (op.sample) set_extension(forward, OPDOCK_EXT_SAMPLES, &kSamples);
+    if (!gradient) return;
+
+    Stage& backward_stage = *keep(Stage{gradient, &forward_stage});
+    opdock_op& backward = op_table(backward_stage, op, 1);
+    listed.push_back(&backward);
+    forward.gradient = backward.name;
+    const auto is_second = [&](const KernelEntry& entry) { return op.name == entry.op && entry.order() == 2; };
+    if (std::ranges::none_of(kernel_list().entries, is_second)) return;
+
+    auto& second = new_table<opdock_second_derivative>();
+    second.op = &op_table(*keep(Stage{keep(second_derivative_op(op, *gradient)), &backward_stage}), op, 2);
+    set_extension(backward, OPDOCK_EXT_SECOND_DERIVATIVE, &second);
+  }
+
+  void set_extension(opdock_op& table, const char* name, const void* content) {
+    table.extension_count = 1;
+    table.extensions = keep<const opdock_extension*>(keep(opdock_extension{sizeof(opdock_extension), name, content}));
+  }
+
+  // An example serves a gradient op if it gives a gradient that arrives.
+  static bool serves(const Example& example, int order) {
+    const auto arrives = [](const ExampleTensor& tensor) { return tensor.port.ends_with(kGradientSuffix); };
+    return order == 0 || (order == 1 && std::ranges::any_of(example.given, arrives));
+  }
+
+  opdock_op& op_table(Stage& stage, const Op& forward, int order) {
+    const Op& op = *stage.op;
     auto& table = new_table<opdock_op>();
     table.name = op.name.c_str();
     table.doc = op.doc.c_str();
@@ -219,25 +260,18 @@ class Tables {
     table.attribute_count = op.attributes.size();
     table.attributes = array_of(op.attributes, [&](const Attribute& each) { return attribute_table(each); });
     table.infer = infer;
-    table.gradient = gradient ? gradient->name.c_str() : nullptr;
-    add_kernels(table, forward, is_gradient);
+    add_kernels(table, forward, order);
     table.rule_count = op.rules.size();
     table.rules = string_array(op.rules);
     auto& examples = *keep(std::vector<const opdock_example*>());
     for (const Example& example : op.examples) {
-      const opdock_example* converted = example_table(example, op);
-      if (!is_gradient || converted->inputs[op.inputs.size() - 1]) examples.push_back(converted);
+      if (serves(example, order)) examples.push_back(example_table(example, op));
     }
     table.example_count = examples.size();
     table.examples = examples.data();
-    table.plugin_data = &forward;
-    if (op.sample && !is_gradient) {
-      static constexpr opdock_samples kSamples{sizeof kSamples, sample};
-      static constexpr opdock_extension kExtension{sizeof kExtension, OPDOCK_EXT_SAMPLES, &kSamples};
-      table.extension_count = 1;
-      table.extensions = keep(&kExtension);
-    }
-    return &table;
+    table.plugin_data = &stage;
+    stage.table = &table;
+    return table;
   }
 
   Plugin plugin_;

@@ -54,6 +54,8 @@ class AttributeValue {
   explicit operator bool() const { return raw_ != nullptr; }
   double real() const { return raw_->real; }
   int64_t integer() const { return raw_->integer; }
+  /// The value of a double, an integer or a bool.
+  double number() const { return raw_->type == OPDOCK_VALUE_DOUBLE ? real() : static_cast<double>(integer()); }
   bool flag() const { return raw_->integer != 0; }
   std::string_view string() const { return raw_->string; }
   /// For an enum whose values are in the order of the attribute's choices.

@@ -19,6 +19,10 @@ template <class M, class V>
 HWY_INLINE V choose(M condition, V yes, V no) {
   return hn::IfThenElse(condition, yes, no);
 }
+template <class M>
+HWY_INLINE M either(M a, M b) {
+  return hn::Or(a, b);
+}
 template <class V>
 HWY_INLINE V negative(V x) {
   return hn::Neg(x);
@@ -34,6 +38,10 @@ HWY_INLINE V root(V x) {
 template <class V>
 HWY_INLINE V exponential(V x) {
   return full_exp(x);
+}
+template <class V>
+HWY_INLINE V exponential_of_negative(V x) {
+  return bounded_exp(x);
 }
 template <class V>
 HWY_INLINE V decay(V x) {

@@ -48,22 +48,51 @@ HWY_INLINE Vec<T> polynomial(const std::array<T, kCount>& terms, Vec<T> x) {
   return hn::MulAdd(sums[kCount % 2], x, sums[1 - kCount % 2]);
 }
 
+namespace lanes {
+
+/// Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
+template <class T>
+inline constexpr T kRounder = T{3} * T(uint64_t{1} << (std::numeric_limits<T>::digits - 2)) +
+                              T(std::numeric_limits<T>::max_exponent - 1);
+
+template <class V>
+HWY_INLINE V two_to_rounded(V plus_rounder) {
+  using T = hn::TFromV<V>;
+  const auto bits = hn::BitCast(kTag<hwy::MakeUnsigned<T>>, plus_rounder);
+  return hn::BitCast(kTag<T>, hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(bits));
+}
+
+/// For a whole number whose power of two is normal.
+template <class V>
+HWY_INLINE V two_to(V whole) {
+  return two_to_rounded(whole + splat(kRounder<hn::TFromV<V>>));
+}
+
+/// exp(x) is (1 + beyond_one) * scale.
+template <class V>
+struct ExpParts {
+  V beyond_one;
+  V scale;
+};
+
+template <class V>
+HWY_INLINE ExpParts<V> exp_parts(V x) {
+  using T = hn::TFromV<V>;
+  using Constants = ExpConstants<T>;
+  const V shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<T>), splat(kRounder<T>));
+  const V power = shifted - splat(kRounder<T>);
+  const V rest = hn::NegMulAdd(power, splat(Constants::kLn2Low), hn::NegMulAdd(power, splat(Constants::kLn2High), x));
+  return {hn::MulAdd(polynomial(Constants::kTerms, rest), rest * rest, rest), two_to_rounded(shifted)};
+}
+
+}  // namespace lanes
+
 /// exp(x) for x up to 88 (709 in double), within one unit in the last place. Results below the normal range are 0.
 template <class V>
 HWY_INLINE V bounded_exp(V x) {
   using T = hn::TFromV<V>;
-  using Constants = ExpConstants<T>;
-  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  // Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
-  constexpr T kRounder = T{3} * T(uint64_t{1} << (kFractionBits - 1)) + T(std::numeric_limits<T>::max_exponent - 1);
-
-  const V shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<T>), splat(kRounder));
-  const V power = shifted - splat(kRounder);
-  const V rest = hn::NegMulAdd(power, splat(Constants::kLn2Low), hn::NegMulAdd(power, splat(Constants::kLn2High), x));
-  const V beyond_one = hn::MulAdd(polynomial(Constants::kTerms, rest), rest * rest, rest);
-  const auto bits = hn::BitCast(kTag<hwy::MakeUnsigned<T>>, shifted);
-  const V scale = hn::BitCast(kTag<T>, hn::ShiftLeft<kFractionBits>(bits));
-  return hn::IfThenZeroElse(x < splat(Constants::kLowest), (beyond_one + splat(T{1})) * scale);
+  const auto [beyond_one, scale] = lanes::exp_parts(x);
+  return hn::IfThenZeroElse(x < splat(ExpConstants<T>::kLowest), (beyond_one + splat(T{1})) * scale);
 }
 
 template <class V>

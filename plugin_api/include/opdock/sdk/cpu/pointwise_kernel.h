@@ -2,19 +2,19 @@
 #pragma once
 
 #include <opdock/sdk/cpu/convert.h>
-#include <opdock/sdk/pointwise_form.h>
+#include <opdock/sdk/pointwise_tensors.h>
 
 #include <numeric>
 
 OPDOCK_SDK_BEGIN
 namespace detail {
 
-template <class Loss, class T, bool kOfGradient>
+template <class Loss, class T, int kOrder>
 class PointwiseKernel {
  public:
   PointwiseKernel(const Call& call, Arena& arena)
       : call_(call),
-        tensors_(call, kOfGradient),
+        tensors_(call, kOrder),
         tasks_(ceil_div(tensors_.size, kTaskSize)),
         task_sums_(arena.take<double>(tasks_)) {}
 
@@ -26,98 +26,122 @@ class PointwiseKernel {
   }
 
  private:
-  using Tensors = PointwiseTensors<Loss, T>;
+  using Formula = PointwiseFormula<Loss>;
   using R = Real<T>;
+  static constexpr int kArguments = Formula::kArguments;
+  static constexpr int kDirections = kOrder > 1 ? kArguments : 0;
+  static constexpr int kSlopes = kOrder > 0 ? Formula::kSlopes : 0;
+  static constexpr int kExtras = kOrder > 0 ? 0 : Formula::kExtras;
   static constexpr int64_t kTaskSize = 32768;  // about 10 us of work, which pays for waking a thread
   static constexpr int64_t kBlockSize = 512;   // widened copies stay in L1, and a lane's float sum stays short
   // A long formula fills the processor's window, which then reaches too few loads to keep the memory busy.
   static constexpr int64_t kAhead = 2048 / sizeof(T);
 
-  // One block's elements, in the type that they are computed in.
+  // What a block reads and writes: its arguments, directions and upstream, and its slopes or extras and loss.
+  static constexpr int kUpstream = kArguments + kDirections;
+  static constexpr int kReads = kUpstream + (kOrder > 0 ? 1 : 0);
+  static constexpr int kLoss = kSlopes + kExtras;
+  static constexpr int kWrites = kLoss + 1;
+
+  // Whole vectors of elements, in the type that they are computed in.
   struct Block {
-    const T* inputs[Tensors::kInputs];
-    const T* upstream;  // null when the loss is reduced
-    T* loss;
-    T* slopes[Tensors::kSlopes];
-    T* extras[Tensors::kExtras + 1];
+    const T* from[kReads];
+    T* to[kWrites];  // null where unwanted
+    int64_t count;
   };
 
-  double run_task(int64_t task) const {
-    const int64_t end = lesser((task + 1) * kTaskSize, tensors_.size);
-    HWY_ALIGN T buffers[Tensors::kInputs + Tensors::kSlopes][kBlockSize];
-    double sum = 0;
-    for (int64_t first = task * kTaskSize; first < end; first += kBlockSize) {
-      const int64_t count = lesser(kBlockSize, end - first);
-      Block block{};
-      for (int i = 0; i < Tensors::kInputs; ++i)
-        block.inputs[i] = readable(tensors_.inputs[i], first, count, buffers[i]);
-      for (int i = 0; i < Tensors::kSlopes; ++i) {
-        if (tensors_.slopes[i]) block.slopes[i] = writable(tensors_.slopes[i], first, buffers[Tensors::kInputs + i]);
-      }
-      for (int i = 0; i < Tensors::kExtras; ++i) {
-        if (tensors_.extras[i]) block.extras[i] = tensors_.extras[i] + first;
-      }
-      if (!tensors_.reduced && tensors_.upstream) block.upstream = tensors_.upstream + first;
-      if (!tensors_.reduced && tensors_.loss) block.loss = tensors_.loss + first;
+  Floats<T> source(int index) const {
+    if (index < kArguments) return tensors_.arguments[index];
+    if (index < kUpstream) return tensors_.directions[index - kArguments];
+    return {tensors_.reduced ? nullptr : const_cast<T*>(tensors_.upstream)};
+  }
+  T constant_source(int index) const {
+    if (index < kArguments) return tensors_.constants[index];
+    return index < kUpstream ? 0 : static_cast<T>(*tensors_.upstream * tensors_.factor);
+  }
+  Floats<T> destination(int index) const {
+    if (index < kSlopes) return tensors_.slopes[index];
+    if (index < kLoss) return {tensors_.extras[index]};
+    return {tensors_.reduced ? nullptr : tensors_.loss};
+  }
 
-      if constexpr (!kOfGradient) {
-        sum += run_block<true>(block, count);
-      } else {
-        sum += tensors_.pass == PointwisePass::both ? run_block<true>(block, count) : run_block<false>(block, count);
+  double run_task(int64_t task) const {
+    const int64_t start = task * kTaskSize;
+    const int64_t end = lesser(start + kTaskSize, tensors_.size);
+    HWY_ALIGN T read[kReads][kBlockSize];
+    HWY_ALIGN T written[kWrites][kBlockSize];
+    HWY_UNROLL(32)
+    for (int i = 0; i < kReads; ++i) {
+      if (source(i)) continue;
+      const Vec<T> constant = splat(constant_source(i));
+      for (int64_t at = 0; at < lesser(kBlockSize, end - start); at += kLanes<T>) store(constant, read[i] + at);
+    }
+
+    double sum = 0;
+    for (int64_t first = start, count = 0; first < end; first += count) {
+      // The last few elements are a block of their own, which is copied, so that the formula is compiled once.
+      const bool is_tail = end - first < kLanes<T>;
+      count = is_tail ? end - first : lesser(kBlockSize, (end - first) / kLanes<T> * kLanes<T>);
+      Block block;
+      block.count = count;
+      HWY_UNROLL(32)
+      for (int i = 0; i < kReads; ++i) {
+        block.from[i] = source(i) ? readable(source(i), first, count, read[i]) : read[i];
+        if (is_tail) store(load_first(std::exchange(block.from[i], read[i]), count, T{1}), read[i]);
       }
-      for (int i = 0; i < Tensors::kSlopes; ++i) {
-        if (block.slopes[i]) commit(block.slopes[i], tensors_.slopes[i], first, count);
+      HWY_UNROLL(32)
+      for (int i = 0; i < kWrites; ++i)
+        block.to[i] = !destination(i) ? nullptr : is_tail ? written[i] : writable(destination(i), first, written[i]);
+
+      sum += kOrder == 1 && tensors_.pass == PointwisePass::slopes ? run_block<kOrder != 1>(block)
+                                                                   : run_block<true>(block);
+      HWY_UNROLL(32)
+      for (int i = 0; i < kWrites; ++i) {
+        if (block.to[i] == written[i]) copy_out(written[i], destination(i), first, count);
       }
     }
     return sum;
   }
 
   template <bool kValues>
-  HWY_INLINE double run_block(const Block block, int64_t count) const {
-    R arguments[Tensors::kInputs + Tensors::kAttributes];
-    for (int i = 0; i < Tensors::kAttributes; ++i) arguments[Tensors::kInputs + i] = tensors_.attributes[i];
-    const R weight = kOfGradient && tensors_.reduced ? *tensors_.upstream * tensors_.factor : 0;
+  [[gnu::flatten, gnu::noinline]] double run_block(const Block& given) const {
+    const Block block = given;
     Vec<T> sum = splat(T{0});
-    int64_t at = 0;
-    for (; at + kLanes<T> <= count; at += kLanes<T>) sum += step<kValues, true>(block, at, 0, arguments, weight);
-    if (at < count) {
-      const Vec<T> values = step<kValues, false>(block, at, count - at, arguments, weight);
-      sum += hn::IfThenElseZero(hn::FirstN(kTag<T>, count - at), values);
+    for (int64_t at = 0; at < block.count; at += kLanes<T>) {
+      R read[kReads];
+      HWY_UNROLL(32)
+      for (int i = 0; i < kReads; ++i) {
+        __builtin_prefetch(block.from[i] + at + kAhead);
+        read[i] = R::of(load(block.from[i] + at));
+      }
+      R results[kWrites];
+      compute(read, results);
+      HWY_UNROLL(32)
+      for (int i = 0; i < (kValues ? kWrites : kLoss); ++i) {
+        if (!block.to[i]) continue;
+        __builtin_prefetch(block.to[i] + at + kAhead);
+        store(results[i].raw, block.to[i] + at);
+      }
+      if (kValues) sum += results[kLoss].raw;
     }
-    return sum_of(sum);
+    return sum_of(hn::IfThenElseZero(hn::FirstN(kTag<T>, lesser<int64_t>(block.count, kLanes<T>)), sum));
   }
 
-  template <bool kWhole>
-  HWY_INLINE static R read(const T* from, int64_t count) {
-    if (kWhole) __builtin_prefetch(from + kAhead);
-    return R::of(kWhole ? load(from) : load_first(from, count, T{0}));
-  }
-
-  template <bool kWhole>
-  HWY_INLINE static void write(R value, T* to, int64_t at, int64_t count) {
-    if (!to) return;
-    if (kWhole) __builtin_prefetch(to + at + kAhead);
-    kWhole ? store(value.raw, to + at) : store_first(value.raw, count, to + at);
-  }
-
-  // One vector of elements, or the first `count` lanes of one.
-  template <bool kValues, bool kWhole, size_t kArguments>
-  HWY_INLINE static Vec<T> step(const Block& block, int64_t at, int64_t count, R (&arguments)[kArguments], R weight) {
-    for (int i = 0; i < Tensors::kInputs; ++i) arguments[i] = read<kWhole>(block.inputs[i] + at, count);
-    const Point<R> point = evaluate<Loss>(arguments);
-    if constexpr (kOfGradient) {
-      if (block.upstream) weight = read<kWhole>(block.upstream + at, count);
-      for (int i = 0; i < Tensors::kSlopes; ++i) write<kWhole>(weight * point.slopes[i], block.slopes[i], at, count);
+  HWY_INLINE void compute(const R (&read)[kReads], R (&results)[kWrites]) const {
+    if constexpr (kOrder > 1) {
+      Formula::changes(read, read + kArguments, tensors_.argument_of_slope, results[kLoss], results);
+      HWY_UNROLL(32)
+      for (int i = 0; i < kSlopes; ++i) results[i] = read[kUpstream] * results[i];
     } else {
-      for (int i = 0; i < Tensors::kExtras; ++i) write<kWhole>(point.extras[i], block.extras[i], at, count);
+      const auto point = Formula::template at<kOrder == 1>(read);
+      results[kLoss] = point.value;
+      HWY_UNROLL(32)
+      for (int i = 0; i < kLoss; ++i) results[i] = kOrder == 1 ? read[kReads - 1] * point.slopes[i] : point.extras[i];
     }
-    if constexpr (!kValues) return splat(T{0});
-    write<kWhole>(point.value, block.loss, at, count);
-    return point.value.raw;
   }
 
   const Call& call_;
-  Tensors tensors_;
+  PointwiseTensors<Loss, T> tensors_;
   int64_t tasks_;
   double* task_sums_;
 };

@@ -21,6 +21,7 @@ template <class T>
 OPDOCK_KERNEL_INLINE T choose(bool condition, T yes, T no) {
   return condition ? yes : no;
 }
+OPDOCK_KERNEL_INLINE bool either(bool a, bool b) { return a || b; }
 template <class T>
 OPDOCK_KERNEL_INLINE T negative(T x) {
   return -x;
@@ -35,6 +36,10 @@ OPDOCK_KERNEL_INLINE T root(T x) {
 }
 template <class T>
 OPDOCK_KERNEL_INLINE T exponential(T x) {
+  return std::exp(x);
+}
+template <class T>
+OPDOCK_KERNEL_INLINE T exponential_of_negative(T x) {
   return std::exp(x);
 }
 template <class T>

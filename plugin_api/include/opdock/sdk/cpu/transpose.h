@@ -3,9 +3,7 @@
 
 #include <opdock/sdk/cpu/vector.h>
 
-#include <span>
-
-OPDOCK_KERNELS_BEGIN
+OPDOCK_SDK_BEGIN
 
 template <class T>
 struct Run {
@@ -141,4 +139,4 @@ class Transposer {
   }
 };
 
-OPDOCK_KERNELS_END
+OPDOCK_SDK_END
