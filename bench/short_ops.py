@@ -32,7 +32,8 @@ def in_turns(runs: list[Callable[[], object]]) -> list[float]:
 def forward_and_backward(functions: list[Callable[..., Any]], x: Any, *more: Any) -> list[float]:
     import torch
 
-    upstream = torch.randn_like(functions[0](x, *more))
+    result = functions[0](x, *more)
+    upstream = torch.randn_like(result) if result.dim() else None
 
     def slopes(function: Callable[..., Any]) -> Any:
         return torch.autograd.grad(function(x, *more), x, upstream)[0]

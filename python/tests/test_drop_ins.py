@@ -120,6 +120,19 @@ def test_second_derivatives_are_right():
     )
 
 
+def test_a_gradient_that_was_found_with_the_loss_is_right_each_time_it_is_asked_for():
+    logits, labels = normal(5, 3).requires_grad_(), torch.tensor([0, 1, 2, -100, 0])
+    (want,) = torch.autograd.grad(functional.cross_entropy(logits, labels), logits)
+    loss = ot.cross_entropy(logits, labels)
+    for scale in (3, 1, 2):
+        (got,) = torch.autograd.grad(scale * loss, logits, retain_graph=True)
+        torch.testing.assert_close(got, scale * want)
+        got.zero_()
+    labels[0] = 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 def test_they_compile_whole():
     def both(logits, labels, target):
         weight = torch.ones(3, dtype=torch.float64)

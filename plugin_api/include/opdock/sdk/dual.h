@@ -22,28 +22,34 @@ OPDOCK_KERNEL_INLINE Dual<R, kVariable...> cancelling_product(Dual<R, kVariable.
   return a.chained(cancelling_product(a.value, b.value), b.value, b, a.value);
 }
 
+/// Hasty slopes leave out the tests of cancelling_product. Unless they come out as NaN, they are the careful ones.
+enum class Care { careful, hasty };
+
 /// The flags follow from the formula alone, so the compiler folds them, and a slope that is always 0 costs nothing.
 template <class R>
 struct Slope {
   R amount;
   bool is_zero;
   bool is_constant;  ///< It is finite and not 0, so nothing cancels.
+  bool is_hasty;
 
-  OPDOCK_KERNEL_INLINE static Slope zero() { return {R(0), true, false}; }
-  OPDOCK_KERNEL_INLINE static Slope one() { return {R(1), false, true}; }
-  OPDOCK_KERNEL_INLINE static Slope of(R amount) { return {amount, false, false}; }
+  OPDOCK_KERNEL_INLINE static Slope zero() { return {R(0), true, false, false}; }
+  OPDOCK_KERNEL_INLINE static Slope one(Care care) { return {R(1), false, true, care == Care::hasty}; }
+  OPDOCK_KERNEL_INLINE static Slope of(R amount, bool is_hasty = false) { return {amount, false, false, is_hasty}; }
 
-  OPDOCK_KERNEL_INLINE Slope operator-() const { return is_zero ? *this : Slope{-amount, false, is_constant}; }
+  OPDOCK_KERNEL_INLINE Slope operator-() const {
+    return is_zero ? *this : Slope{-amount, false, is_constant, is_hasty};
+  }
   OPDOCK_KERNEL_INLINE Slope operator+(Slope other) const {
     if (is_zero) return other;
-    return other.is_zero ? *this : of(amount + other.amount);
+    return other.is_zero ? *this : of(amount + other.amount, is_hasty);
   }
   OPDOCK_KERNEL_INLINE Slope operator*(R factor) const {
     if (is_zero) return *this;
-    return of(is_constant ? amount * factor : cancelling_product(amount, factor));
+    return of(is_constant || is_hasty ? amount * factor : cancelling_product(amount, factor), is_hasty);
   }
   OPDOCK_KERNEL_INLINE Slope scaled(double factor) const {
-    return is_zero || factor == 0 ? zero() : Slope{amount * factor, false, is_constant};
+    return is_zero || factor == 0 ? zero() : Slope{amount * factor, false, is_constant, is_hasty};
   }
 };
 
@@ -77,8 +83,8 @@ struct Dual {
   OPDOCK_KERNEL_INLINE Dual(R at, Slope<R> first, Rest... rest) : value(at), slopes{first, rest...} {}
   OPDOCK_KERNEL_INLINE Dual(double constant = 0) : Dual(variable(constant, -1)) {}
   /// Variable number `which`, or a constant if there is no such variable.
-  OPDOCK_KERNEL_INLINE static Dual variable(R at, int which) {
-    return {at, (kVariable == which ? Slope<R>::one() : Slope<R>::zero())...};
+  OPDOCK_KERNEL_INLINE static Dual variable(R at, int which, Care care = Care::careful) {
+    return {at, (kVariable == which ? Slope<R>::one(care) : Slope<R>::zero())...};
   }
 
   /// The chain rule, for a function of this number that has `result` and `slope` here.
@@ -92,7 +98,9 @@ struct Dual {
     return {select(condition, yes.value, no.value), chosen(condition, yes.slopes[kVariable], no.slopes[kVariable])...};
   }
   OPDOCK_KERNEL_INLINE static Slope<R> chosen(Condition condition, Slope<R> yes, Slope<R> no) {
-    return yes.is_zero && no.is_zero ? yes : Slope<R>::of(select(condition, yes.amount, no.amount));
+    return yes.is_zero && no.is_zero
+               ? yes
+               : Slope<R>::of(select(condition, yes.amount, no.amount), yes.is_hasty || no.is_hasty);
   }
 
   OPDOCK_KERNEL_INLINE Dual operator-() const { return {-value, -slopes[kVariable]...}; }

@@ -49,7 +49,7 @@ class FormulaRow {
   }
   OPDOCK_KERNEL_INLINE constexpr Number mean(const Number& term) { return sum(term) / size(); }
   OPDOCK_KERNEL_INLINE constexpr Number at_label(Literal name, const Number& term) {
-    return sum(select(applied("label", run_.is_label(name)), term, 0));
+    return sum(applied("label", run_.if_label(name, term.number), term));
   }
 
   /// Elements that tie share the slope.

@@ -13,6 +13,7 @@
 #define OPDOCK_SDK_BEGIN namespace OPDOCK_SDK_NAMESPACE {
 #define OPDOCK_SDK_END }
 #define OPDOCK_KERNEL_INLINE __device__ __forceinline__
+#define OPDOCK_INLINE_LAMBDA
 #else
 #if defined(OPDOCK_BACKEND_AVX512)
 #define HWY_BASELINE_TARGETS HWY_AVX3
@@ -32,6 +33,7 @@
   }                    \
   HWY_AFTER_NAMESPACE();
 #define OPDOCK_KERNEL_INLINE HWY_INLINE
+#define OPDOCK_INLINE_LAMBDA __attribute__((always_inline))
 #endif
 
 /// Starts a formula, or a function that one calls. nvcc compiles only marked functions for a GPU.

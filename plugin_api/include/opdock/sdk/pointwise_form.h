@@ -87,7 +87,7 @@ struct PointwiseFormula<Loss, std::index_sequence<kArgument...>> {
     R extras[1];
   };
 
-  template <bool kWithSlopes, class R>
+  template <bool kWithSlopes, Care kCare = Care::careful, class R>
   OPDOCK_KERNEL_INLINE static auto at(const R* arguments) {
     if constexpr (!kIsValueAlone) {
       return Point<R>(Loss::at(arguments[kArgument]...));
@@ -95,7 +95,8 @@ struct PointwiseFormula<Loss, std::index_sequence<kArgument...>> {
       return Derived<R>{Loss::value(arguments[kArgument]...), {R(0)}, {R(0)}};
     } else {
       using N = DualOf<R, kArguments>;
-      const N loss = Loss::value(N::variable(arguments[kArgument], kArgument)...);
+      const N loss = Loss::value(N::variable(arguments[kArgument], kArgument, kCare)...);
+      if (kCare == Care::hasty) return Derived<R>{loss.value, {loss.slopes[kArgument].amount...}, {R(0)}};
       // A choice by comparison can lose a NaN from a slope.
       const auto is_number = loss.value == loss.value;
       return Derived<R>{loss.value, {select(is_number, loss.slopes[kArgument].amount, loss.value)...}, {R(0)}};

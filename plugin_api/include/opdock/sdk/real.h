@@ -15,7 +15,9 @@ OPDOCK_SDK_BEGIN
 template <class T>
 struct Real {
   using Condition = lanes::Condition<T>;
-  lanes::Raw<T> raw;
+  // GCC 12 keeps a const struct in memory, unless some part of it is mutable. That would cost formulas most of their
+  // speed.
+  mutable lanes::Raw<T> raw;
 
   OPDOCK_KERNEL_INLINE Real() : Real(0) {}
   OPDOCK_KERNEL_INLINE Real(double constant) : raw(lanes::all(static_cast<T>(constant))) {}

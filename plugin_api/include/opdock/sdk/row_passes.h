@@ -26,8 +26,10 @@ template <class T, int kCount>
 struct RowTotals {
   Real<T> of[kCount > 0 ? kCount : 1];
 
-  // GCC would compile an implicit one for the baseline's instruction set.
-  OPDOCK_KERNEL_INLINE RowTotals() {}
+  // An implicit one would be a loop, which keeps the array out of registers.
+  OPDOCK_KERNEL_INLINE RowTotals() : RowTotals(std::make_index_sequence<greater(kCount, 1)>()) {}
+  template <size_t... kAt>
+  OPDOCK_KERNEL_INLINE explicit RowTotals(std::index_sequence<kAt...> /*places*/) : of{Real<T>(0.0 * kAt)...} {}
 };
 
 /// What a pass does with the exponentials of the first shifted_exp.
@@ -43,27 +45,60 @@ class RowPasses : RowCounts<Formula> {
   using Counts::kLevels;
   using Counts::kMoving;
   using Counts::kReductions;
+  using R = std::conditional_t<(kOrder > 1), Moving<T>, Real<T>>;
+  static constexpr int kParts = (kOrder > 1 ? 2 : 1) * kReductions;
+  using Totals = RowTotals<T, kParts>;
 
  public:
-  OPDOCK_KERNEL_INLINE explicit RowPasses(const Sweep& sweep) : sweep_(sweep) {}
+  /// The forward passes, a loss's own arithmetic, the backward passes, and the writing. Some may be empty.
+  static constexpr int kSteps = 2 * kLevels + 2;
 
-  /// Writes the row's outputs. It returns a loss, or for a second derivative that loss's rate.
-  OPDOCK_KERNEL_INLINE Real<T> run(bool wants_gradients) {
-    find_totals<0>();
-    Real<T> loss;
-    if constexpr (kIsLoss) loss = find_loss();
-    if constexpr (kOrder == 0 && !kIsLoss) write_results();
-    if constexpr (kOrder > 0) {
-      if (!wants_gradients && kIsLoss) return loss;
-      find_adjoints<kLevels - 1, 0>();
+  /// What one step leaves for the next.
+  struct Found {
+    Totals totals;
+    Totals adjoints;
+    Real<T> loss;  ///< For a second derivative, the loss's rate.
+
+    OPDOCK_KERNEL_INLINE Found() {}  // GCC would compile an implicit one for the baseline's instruction set.
+  };
+
+  OPDOCK_KERNEL_INLINE RowPasses(const Sweep& sweep, Found& found) : sweep_(sweep), kept_(found) {}
+
+  OPDOCK_KERNEL_INLINE static constexpr bool is_needed(int step, bool wants_gradients) {
+    return step <= kLevels || !kIsLoss || (kOrder > 0 && wants_gradients);
+  }
+
+  template <int kStep>
+  OPDOCK_KERNEL_INLINE void run_step() {
+    unrolled<kParts>([&](int part) OPDOCK_INLINE_LAMBDA {
+      found_.totals.of[part] = kept_.totals.of[part];
+      if (kStep > kLevels) found_.adjoints.of[part] = kept_.adjoints.of[part];
+    });
+    if constexpr (kStep < kLevels) {
+      find_totals<kStep>();
+    } else if constexpr (kStep == kLevels) {
+      if constexpr (kIsLoss) kept_.loss = find_loss();
+      unrolled<(kOrder > 0 ? kParts : 0)>(
+          [&](int part) OPDOCK_INLINE_LAMBDA { kept_.adjoints.of[part] = found_.adjoints.of[part]; });
+    } else if constexpr (kStep < kSteps - 1) {
+      if constexpr (kOrder > 0) find_adjoints<2 * kLevels - kStep>();
+    } else if constexpr (kOrder > 0) {
       write_gradients();
+    } else if constexpr (!kIsLoss) {
+      write_results();
     }
-    return loss;
+  }
+
+  template <int kFirstStep = 0>
+  OPDOCK_KERNEL_INLINE static void run(const Sweep& sweep, Found& found, bool wants_gradients) {
+    if constexpr (kFirstStep < kSteps) {
+      if (!is_needed(kFirstStep, wants_gradients)) return;
+      RowPasses(sweep, found).run_step<kFirstStep>();
+      run<kFirstStep + 1>(sweep, found, wants_gradients);
+    }
   }
 
  private:
-  using R = std::conditional_t<(kOrder > 1), Moving<T>, Real<T>>;
-  using Totals = RowTotals<T, (kOrder > 1 ? 2 : 1) * kReductions>;
   using ByReductions = DualOf<R, greater(kReductions, 1)>;
   using ByInputs = DualOf<R, kInputs>;
   static constexpr bool kKeeps = Sweep::kKeeps && Counts::kKeptLevel < kLevels && (kOrder > 0 || !kIsLoss);
@@ -109,7 +144,7 @@ class RowPasses : RowCounts<Formula> {
       if constexpr (std::is_same_v<N, R>) {
         return value;
       } else {
-        return N::variable(value, variable);
+        return N::variable(value, variable, Sweep::kCare);
       }
     }
 
@@ -135,21 +170,27 @@ class RowPasses : RowCounts<Formula> {
     }
     OPDOCK_KERNEL_INLINE N size() const { return constant<N>(passes.sweep_.size()); }
     OPDOCK_KERNEL_INLINE N label_weight(Literal /*name*/) const { return constant<N>(passes.sweep_.label_weight()); }
-    OPDOCK_KERNEL_INLINE auto is_label(Literal /*name*/) const { return element.is_label(); }
+    OPDOCK_KERNEL_INLINE N if_label(Literal /*name*/, const N& term) const {
+      if constexpr (Element::kMayBeLabel) {
+        return select(element.is_label(), term, 0);
+      } else {
+        return 0;
+      }
+    }
 
     OPDOCK_KERNEL_INLINE N sum(uint64_t identity, const N& term) {
       const int index = reduction_at(identity);
       if constexpr (std::is_same_v<N, R>) {
         set(terms, index, term);
       } else if (holds(unweighted, index)) {
-        weighted_terms = weighted_terms + term.chained(0, get(passes.adjoints_, index));
+        weighted_terms = weighted_terms + term.chained(0, get(passes.found_.adjoints, index));
         unweighted ^= uint32_t{1} << index;
       }
-      return lifted(get(passes.totals_, index), holds(kVariables, index) ? index : -1);
+      return lifted(get(passes.found_.totals, index), holds(kVariables, index) ? index : -1);
     }
     OPDOCK_KERNEL_INLINE N peak(uint64_t identity, const N& term) {
       terms.of[reduction_at(identity)] = bare(term);
-      return constant<N>(passes.totals_.of[reduction_at(identity)]);
+      return constant<N>(passes.found_.totals.of[reduction_at(identity)]);
     }
     OPDOCK_KERNEL_INLINE static N slopes_of(const N& term) { return with_bare(term, Real<T>(0)); }
     OPDOCK_KERNEL_INLINE N exp_below_peak(uint64_t peak_identity, const N& shifted) const {
@@ -173,33 +214,30 @@ class RowPasses : RowCounts<Formula> {
 
   /// For a loss, which reads no element once its reductions are known.
   struct NoElement {
+    static constexpr bool kMayBeLabel = false;
     OPDOCK_KERNEL_INLINE Real<T> input(int /*index*/) const { return 0; }
     OPDOCK_KERNEL_INLINE Real<T> direction(int /*index*/) const { return 0; }
     OPDOCK_KERNEL_INLINE Real<T> class_input(int /*index*/, double /*if_absent*/) const { return 0; }
-    OPDOCK_KERNEL_INLINE auto is_label() const { return Real<T>(0) > 0; }
   };
 
   template <int kLevel>
   OPDOCK_KERNEL_INLINE void find_totals() {
-    if constexpr (kLevel < kLevels) {
-      constexpr uint32_t kFound = kOfLevel<Formula, kLevel>;
-      constexpr uint32_t kSums = with_rates(kFound & ~Counts::kPeaks);
-      Totals found;
-      sweep_.template fold<kSums, kFound & Counts::kPeaks>(found, [this](const auto& element) {
-        constexpr Kept kKept = !kKeeps || kLevel < Counts::kKeptLevel ? Kept::unused
-                               : kLevel == Counts::kKeptLevel         ? Kept::written
-                                                                      : Kept::read;
-        // The first pass waits for memory. The next has the time to fetch the row after this one.
-        if (kLevel == lesser(1, kLevels - 1)) element.fetch_next_row();
-        Row<R, std::decay_t<decltype(element)>, kKept> row(*this, element);
-        run_formula<Formula>(row);
-        return row.terms;
-      });
-      unrolled<2 * kReductions>([&](int part) {
-        if (holds(kFound | kSums, part)) totals_.of[part] = found.of[part];
-      });
-      find_totals<kLevel + 1>();
-    }
+    constexpr uint32_t kFound = kOfLevel<Formula, kLevel>;
+    constexpr uint32_t kSums = with_rates(kFound & ~Counts::kPeaks);
+    Totals found;
+    sweep_.template fold<kSums, kFound & Counts::kPeaks>(found, [this](const auto& element) OPDOCK_INLINE_LAMBDA {
+      constexpr Kept kKept = !kKeeps || kLevel < Counts::kKeptLevel ? Kept::unused
+                             : kLevel == Counts::kKeptLevel         ? Kept::written
+                                                                    : Kept::read;
+      // The first pass waits for memory. The next has the time to fetch the row after this one.
+      if (kLevel == lesser(1, kLevels - 1)) element.fetch_next_row();
+      Row<R, std::decay_t<decltype(element)>, kKept> row(*this, element);
+      run_formula<Formula>(row);
+      return row.terms;
+    });
+    unrolled<kParts>([&](int part) OPDOCK_INLINE_LAMBDA {
+      if (holds(kFound | kSums, part)) kept_.totals.of[part] = found.of[part];
+    });
   }
 
   OPDOCK_KERNEL_INLINE Real<T> find_loss() {
@@ -211,53 +249,54 @@ class RowPasses : RowCounts<Formula> {
       Row<ByReductions, NoElement, Kept::unused, false, kMoving> row(*this, none);
       const ByReductions loss = run_formula<Formula>(row);
       const ByReductions weighted_loss = loss.chained(0, constant<R>(sweep_.upstream()));
-      unrolled<kReductions>([&](int index) { set(adjoints_, index, weighted_loss.slopes[index].amount); });
+      unrolled<kReductions>(
+          [&](int index) OPDOCK_INLINE_LAMBDA { set(found_.adjoints, index, weighted_loss.slopes[index].amount); });
       return output_of(loss.value);
     }
   }
 
   OPDOCK_KERNEL_INLINE void write_results() const {
-    sweep_.for_each([this](const auto& element) {
+    sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
       Row<R, std::decay_t<decltype(element)>, kOnceKept> row(*this, element);
       element.write(kInputs, run_formula<Formula>(row));
     });
   }
 
-  /// kLater holds the sums of the levels above this one.
-  template <int kLevel, uint32_t kLater>
+  template <int kLevel>
   OPDOCK_KERNEL_INLINE void find_adjoints() {
-    if constexpr (kLevel >= 0) {
-      constexpr uint32_t kHere = kOfLevel<Formula, kLevel> & kMoving;
-      constexpr uint32_t kFound = kHere & Counts::kReadByElements;
-      if constexpr (kFound != 0) {
-        Totals found;
-        sweep_.template fold<with_rates(kFound), 0>(found, [this](const auto& element) {
-          Row<ByReductions, std::decay_t<decltype(element)>, kOnceKept, false, kFound, kLater> row(*this, element);
-          row.weigh();
-          Totals shares;
-          unrolled<kReductions>([&](int index) { set(shares, index, row.weighted_terms.slopes[index].amount); });
-          return shares;
-        });
-        unrolled<2 * kReductions>([&](int part) {
-          if (holds(with_rates(kFound), part)) adjoints_.of[part] = adjoints_.of[part] + found.of[part];
-        });
-      }
-      find_adjoints<kLevel - 1, kLater | kHere>();
+    constexpr uint32_t kLater = kAboveLevel<Formula, kLevel> & kMoving;
+    constexpr uint32_t kHere = kOfLevel<Formula, kLevel> & kMoving;
+    constexpr uint32_t kFound = kHere & Counts::kReadByElements;
+    if constexpr (kFound != 0) {
+      Totals found;
+      sweep_.template fold<with_rates(kFound), 0>(found, [this](const auto& element) OPDOCK_INLINE_LAMBDA {
+        Row<ByReductions, std::decay_t<decltype(element)>, kOnceKept, false, kFound, kLater> row(*this, element);
+        row.weigh();
+        Totals shares;
+        unrolled<kReductions>(
+            [&](int index) OPDOCK_INLINE_LAMBDA { set(shares, index, row.weighted_terms.slopes[index].amount); });
+        return shares;
+      });
+      unrolled<kParts>([&](int part) OPDOCK_INLINE_LAMBDA {
+        if (holds(with_rates(kFound), part)) kept_.adjoints.of[part] = found_.adjoints.of[part] + found.of[part];
+      });
     }
   }
 
   OPDOCK_KERNEL_INLINE void write_gradients() const {
-    sweep_.for_each([this](const auto& element) {
+    sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
       Row<ByInputs, std::decay_t<decltype(element)>, kOnceKept, true, 0, kMoving> row(*this, element);
       const ByInputs result = row.weigh();
-      unrolled<kInputs>([&](int index) { element.write(index, output_of(row.weighted_terms.slopes[index].amount)); });
+      unrolled<kInputs>([&](int index) OPDOCK_INLINE_LAMBDA {
+        element.write(index, output_of(row.weighted_terms.slopes[index].amount));
+      });
       if (kOrder > 1 && !kIsLoss) element.write(kInputs, output_of(result.value));
     });
   }
 
   const Sweep& sweep_;
-  Totals totals_;
-  Totals adjoints_;
+  Found& kept_;
+  Found found_;  // A step reads this copy, which its stores cannot alias.
 };
 
 }  // namespace detail

@@ -46,6 +46,12 @@ struct RowPlan {
   int kept_peak = -1;             ///< The first shifted_exp's, whose exponentials later passes may reuse.
   int kept_level = kMostReductions + 1;
   bool is_loss = false;
+
+  OPDOCK_INLINE constexpr uint32_t above_level(int level) const {
+    uint32_t all = 0;
+    while (++level < levels) all |= of_level[level];
+    return all;
+  }
 };
 
 struct RowPlanner {
@@ -69,9 +75,9 @@ struct RowPlanner {
     plan.label_weights.add(name.hash, name.text);
     return {};
   }
-  OPDOCK_INLINE constexpr Trace is_label(Literal name) {
+  OPDOCK_INLINE constexpr Trace if_label(Literal name, Trace term) {
     plan.labels.add(name.hash, name.text);
-    return {0, true, false};
+    return {term.reductions, true, term.moves};
   }
 
   OPDOCK_INLINE constexpr Trace sum(uint64_t identity, Trace term) {
@@ -149,6 +155,8 @@ struct RowCounts {
 
 template <class Formula, int kLevel>
 inline constexpr uint32_t kOfLevel = kRowPlan<Formula>.of_level[kLevel];
+template <class Formula, int kLevel>
+inline constexpr uint32_t kAboveLevel = kRowPlan<Formula>.above_level(kLevel);
 
 template <class Formula, RowItems RowPlan::*kItems, int kAt>
 inline constexpr uint64_t kIdentityAt = (kRowPlan<Formula>.*kItems).identities[kAt];

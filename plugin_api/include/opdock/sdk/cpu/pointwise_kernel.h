@@ -4,6 +4,8 @@
 #include <opdock/sdk/cpu/convert.h>
 #include <opdock/sdk/pointwise_tensors.h>
 
+#include <cmath>
+#include <functional>
 #include <numeric>
 
 OPDOCK_SDK_BEGIN
@@ -104,9 +106,25 @@ class PointwiseKernel {
   }
 
   template <bool kValues>
-  [[gnu::flatten, gnu::noinline]] double run_block(const Block& given) const {
+  HWY_INLINE double run_block(const Block& block) const {
+    if constexpr (kOrder == 1 && Formula::kIsValueAlone && std::is_same_v<T, float>) {
+      // The value is computed even if it is unwanted, because its NaN must reach the slopes.
+      // Mostly just the prediction has a gradient, and the target none.
+      const bool first_alone = std::all_of(block.to + 1, block.to + kSlopes, std::logical_not());
+      const double sum = first_alone ? sweep<true, Care::hasty, 1>(block) : sweep<true, Care::hasty, kLoss>(block);
+      return std::isnan(sum) ? sweep<true, Care::careful, kLoss>(block) : sum;
+    } else {
+      return sweep<kValues, Care::careful, kLoss>(block);
+    }
+  }
+
+  /// Writes the first kFirst of the slopes or extras, and returns the sum of the losses. After haste, NaN asks for
+  /// care.
+  template <bool kValues, Care kCare, int kFirst>
+  [[gnu::flatten, gnu::noinline]] double sweep(const Block& given) const {
     const Block block = given;
     Vec<T> sum = splat(T{0});
+    auto spoilt = hn::FirstN(kTag<T>, 0);
     for (int64_t at = 0; at < block.count; at += kLanes<T>) {
       R read[kReads];
       HWY_UNROLL(32)
@@ -115,25 +133,28 @@ class PointwiseKernel {
         read[i] = R::of(load(block.from[i] + at));
       }
       R results[kWrites];
-      compute(read, results);
+      compute<kCare>(read, results);
       HWY_UNROLL(32)
-      for (int i = 0; i < (kValues ? kWrites : kLoss); ++i) {
-        if (!block.to[i]) continue;
+      for (int i = 0; i < kWrites; ++i) {
+        if (!(i == kLoss ? kValues : i < kFirst) || !block.to[i]) continue;
         __builtin_prefetch(block.to[i] + at + kAhead);
         store(results[i].raw, block.to[i] + at);
+        if (kCare == Care::hasty && i < kLoss) spoilt = hn::Or(spoilt, hn::IsNaN(results[i].raw));
       }
       if (kValues) sum += results[kLoss].raw;
     }
+    if (!hn::AllFalse(kTag<T>, spoilt)) return kNaN<double>;
     return sum_of(hn::IfThenElseZero(hn::FirstN(kTag<T>, lesser<int64_t>(block.count, kLanes<T>)), sum));
   }
 
+  template <Care kCare>
   HWY_INLINE void compute(const R (&read)[kReads], R (&results)[kWrites]) const {
     if constexpr (kOrder > 1) {
       Formula::changes(read, read + kArguments, tensors_.argument_of_slope, results[kLoss], results);
       HWY_UNROLL(32)
       for (int i = 0; i < kSlopes; ++i) results[i] = read[kUpstream] * results[i];
     } else {
-      const auto point = Formula::template at<kOrder == 1>(read);
+      const auto point = Formula::template at<kOrder == 1, kCare>(read);
       results[kLoss] = point.value;
       HWY_UNROLL(32)
       for (int i = 0; i < kLoss; ++i) results[i] = kOrder == 1 ? read[kReads - 1] * point.slopes[i] : point.extras[i];

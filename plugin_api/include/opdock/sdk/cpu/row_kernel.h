@@ -1,11 +1,12 @@
 // A row op on a CPU: how its rows are shared among threads, and how they meet the lanes.
 #pragma once
 
+#include <opdock/sdk/cpu/row_groups.h>
 #include <opdock/sdk/cpu/row_staging.h>
-#include <opdock/sdk/cpu/row_sweep.h>
 #include <opdock/sdk/row_tensors.h>
 
 #include <numeric>
+#include <optional>
 
 OPDOCK_SDK_BEGIN
 namespace detail {
@@ -22,7 +23,7 @@ class RowKernel {
         width_(band_width()),
         rows_in_task_(round_up(ceil_div(kTaskSize, tensors_.size + kLanes<T>), width_)),
         tasks_(ceil_div(tensors_.rows, rows_in_task_)),
-        staged_size_(round_up(round_up(tensors_.size, Transposer<T>::kSide) * width_, OPDOCK_WORKSPACE_ALIGNMENT)),
+        staged_size_(round_up(tensors_.size * width_, OPDOCK_WORKSPACE_ALIGNMENT)),
         task_sums_(arena.take<double>(tasks_)) {
     classes_ = arena.take<T>(reads_class_inputs() ? Counts::kClassInputs : 0, tensors_.size);
     const int workers = tasks_ > 1 ? call.thread_count() : static_cast<int>(tasks_);
@@ -32,7 +33,8 @@ class RowKernel {
     for (int index = 0; index < Arrays::kWrites; ++index) {
       if (writes(index)) staged_writes_[index] = arena.take<T>(workers, staged_size_);
     }
-    scratch_ = arena.take<T>(workers, width_ > 1 && tensors_.inner == 1 ? staged_size_ : 0);
+    scratch_ = arena.take<T>(workers, width_ > 1 ? staged_size_ : 0);
+    numbers_ = arena.take<RowNumbers<T>>(workers, kMostGroups);
   }
 
   void run() const {
@@ -49,22 +51,25 @@ class RowKernel {
  private:
   static constexpr int64_t kTaskSize = 32768;  // about 20 us of work, which pays for waking a thread
   // Up to here, reducing across the lanes costs more than moving each row into a lane of its own.
-  static constexpr int64_t kLongestInLane = 4 * kLanes<T>;
-  static constexpr int64_t kElementsInBand = 4096;  // a staged array stays in L1
+  static constexpr int64_t kLongestInLane = 16 * kLanes<T>;
+  static constexpr int64_t kElementsInBand = 2048;         // the staged arrays stay in L1
+  static constexpr int64_t kElementsInStridedBand = 8192;  // each of its runs is long enough for the prefetcher
+  static constexpr int64_t kMostGroups = 64;
   // Each variant of the passes takes seconds to compile, so the rarer calls share the general ones.
   static constexpr bool kHasBands = kOrder < 2;
-  static constexpr bool kSpecialises = Counts::kClassInputs > 0 && kOrder < 2 && std::is_same_v<T, float>;
+  static constexpr bool kHasQuick = kOrder < 2 && std::is_same_v<T, float>;
+  static constexpr bool kHasGeneral = !kHasQuick || kOrder > 0 || Counts::kClassInputs > 0;
 
   /// How many rows are staged together, one to a lane. It is 1 if each row lies across the lanes.
   int64_t band_width() const {
     const bool is_strided = tensors_.inner >= greater(kLanes<T> / 2, 2);
     if (!kHasBands || (tensors_.size > kLongestInLane && !is_strided)) return 1;
     const int64_t fitting =
-        is_strided ? lesser(kElementsInBand / greater<int64_t>(tensors_.size, 1), tensors_.rows) : 1;
-    return round_up(greater<int64_t>(fitting, 1), kLanes<T>);
+        (is_strided ? kElementsInStridedBand : kElementsInBand) / greater<int64_t>(tensors_.size, 1);
+    return round_up(std::clamp<int64_t>(lesser(fitting, tensors_.rows), 1, kMostGroups * kLanes<T>), kLanes<T>);
   }
 
-  bool reads_class_inputs() const { return tensors_.has_class_inputs || !kSpecialises; }
+  bool reads_class_inputs() const { return tensors_.has_class_inputs || !kHasQuick || kOrder > 0; }
   T* losses() const { return Counts::kIsLoss ? tensors_.outputs[Counts::kInputs].native() : nullptr; }
 
   static constexpr bool reads(int index) {
@@ -108,98 +113,96 @@ class RowKernel {
                   .class_inputs = {},
                   .attributes = tensors_.attributes,
                   .elements = tensors_.size,
-                  .stride = width_,
-                  .next_row = 0};
+                  .coming = {}};
     for (int index = 0; reads_class_inputs() && index < Counts::kClassInputs; ++index)
       staged.class_inputs[index] = classes_ + index * tensors_.size;
     for (int index = 0; index < Arrays::kReads; ++index) {
       if (!reads(index)) continue;
-      staged.from[index] = staged_read(index, worker);
+      staged.from[index] = staged.coming[index] = staged_read(index, worker);
       if (!source(index)) std::fill_n(staged_read(index, worker), staged_size_, T{0});
     }
     for (int index = 0; index < Arrays::kWrites; ++index) {
-      // The first is written even if it is unwanted, because it also holds the kept exponentials.
-      const bool is_first = index == 0 || !writes(0);
-      if (writes(index) && (is_first || tensors_.outputs[index]))
-        staged.to[index] = staged_writes_[index] + worker * staged_size_;
+      if (is_written(index)) staged.to[index] = staged_writes_[index] + worker * staged_size_;
     }
 
     double sum = 0;
-    for (int64_t row = first; row < end; row += width_) {
+    for (int64_t row = first, count = 0; row < end; row += count) {
+      count = lesser(width_ > 1 ? width_ : tensors_.inner == 1 && is_all_native() ? kMostGroups : 1, end - row);
       if constexpr (kHasBands) {
-        if (width_ > 1)
-          sum +=
-              run_band({row, lesser(width_, end - row), tensors_.size, tensors_.inner, width_}, staged, worker, factor);
+        if (width_ > 1) sum += run_band({row, count, tensors_.size, tensors_.inner}, staged, worker, factor);
       }
-      if (width_ == 1) sum += run_row(row, staged, worker, factor);
+      if (width_ == 1) sum += run_long_rows(row, count, staged, worker, factor);
     }
     return sum;
   }
 
   T* staged_read(int index, int worker) const { return staged_reads_[index] + worker * staged_size_; }
 
-  HWY_INLINE void set_numbers(int64_t row, double factor, RowNumbers<T>& numbers, int lane) const {
-    if (kOrder > 0 && Counts::kIsLoss) numbers.upstreams[lane] = tensors_.upstream_of_loss(row, factor);
-    if (!Counts::kHasLabel) return;
-    numbers.labels[lane] =
-        static_cast<hwy::MakeSigned<T>>(tensors_.is_live(row) ? tensors_.labels[row] : kIgnoredLabel);
-    numbers.label_weights[lane] = tensors_.is_live(row) ? tensors_.label_weight(row) : 0;
+  /// Whether every array can be used where it lies, so that one row follows another in each.
+  bool is_all_native() const {
+    for (int index = 0; index < Arrays::kReads; ++index) {
+      if (reads(index) && !is_in_place(source(index))) return false;
+    }
+    for (int index = 0; index < Arrays::kWrites; ++index) {
+      if (is_written(index) && !is_in_place(tensors_.outputs[index])) return false;
+    }
+    return true;
+  }
+  bool is_in_place(Floats<T> tensor) const { return tensor && tensor.is_native() && tensors_.inner == 1; }
+  /// The first is written even if it is unwanted, because it also holds the kept exponentials.
+  bool is_written(int index) const { return writes(index) && (index == 0 || !writes(0) || tensors_.outputs[index]); }
+
+  /// Row `first` + r gets lane r % kInGroup of numbers[r / kInGroup].
+  template <int kInGroup>
+  HWY_INLINE void set_numbers(int64_t first, int64_t count, double factor, RowNumbers<T>* numbers) const {
+    if (!Counts::kIsLoss && !Counts::kHasLabel) return;
+    const RowTensors<Formula, T> tensors = tensors_;  // A copy, which the stores below cannot alias.
+    numbers[(count - 1) / kInGroup] = {};
+    for (uint64_t done = 0; done < static_cast<uint64_t>(count); ++done) {
+      RowNumbers<T>& group = numbers[done / kInGroup];
+      const uint64_t lane = done % kInGroup;
+      const int64_t row = first + static_cast<int64_t>(done);
+      if (kOrder > 0 && Counts::kIsLoss) group.upstreams[lane] = tensors.upstream_of_loss(row, factor);
+      if (!Counts::kHasLabel) continue;
+      const bool is_live = tensors.is_live(row);
+      group.labels[lane] = static_cast<hwy::MakeSigned<T>>(is_live ? tensors.labels[row] : kIgnoredLabel);
+      group.label_weights[lane] = is_live ? tensors.label_weight(row) : 0;
+    }
   }
 
-  HWY_INLINE double run_row(int64_t row, Arrays arrays, int worker, double factor) const {
-    const int64_t start = tensors_.start_of(row);
-    const auto is_in_place = [&](Floats<T> tensor) { return tensor && tensor.is_native() && tensors_.inner == 1; };
+  /// There may be several only if is_all_native().
+  double run_long_rows(int64_t first, int64_t count, Arrays arrays, int worker, double factor) const {
+    const int64_t start = tensors_.start_of(first);
+    for (int index = 0; index < Arrays::kReads; ++index) {
+      if (!reads(index) || !source(index)) continue;
+      if (is_in_place(source(index))) {
+        arrays.from[index] = source(index).native() + start;
+        arrays.coming[index] = arrays.from[index] + greater<int64_t>(tensors_.size, kElementsInBand / 2);
+      } else {
+        stage_row(source(index), start, tensors_.size, tensors_.inner, staged_read(index, worker));
+      }
+    }
     for (int index = 0; index < Arrays::kWrites; ++index) {
       if (writes(index) && is_in_place(tensors_.outputs[index]))
         arrays.to[index] = tensors_.outputs[index].native() + start;
     }
-
-    T loss = 0;
-    if (tensors_.is_live(row)) {
-      for (int index = 0; index < Arrays::kReads; ++index) {
-        if (!reads(index) || !source(index)) continue;
-        if (is_in_place(source(index))) {
-          arrays.from[index] = source(index).native() + start;
-        } else {
-          stage_row(source(index), start, tensors_.size, tensors_.inner, staged_read(index, worker));
-        }
-      }
-      if (is_in_place(source(0))) arrays.next_row = tensors_.size;
-      RowNumbers<T> numbers;
-      numbers.labels[0] = 0;
-      numbers.label_weights[0] = numbers.upstreams[0] = 0;
-      set_numbers(row, factor, numbers, 0);
-      loss = hn::GetLane(run_passes<true>(arrays, numbers));
-    } else {
-      for (T* const to : arrays.to) std::fill_n(to, to ? tensors_.size : 0, T{0});
-    }
-
+    const double sum = run_passes<true>(arrays, first, count, worker, factor);
     for (int index = 0; index < Arrays::kWrites; ++index) {
       if (writes(index) && tensors_.outputs[index] && !is_in_place(tensors_.outputs[index]))
         unstage_row(arrays.to[index], tensors_.outputs[index], start, tensors_.size, tensors_.inner);
     }
-    if (tensors_.reduction == Reduction::none && losses()) losses()[row] = loss;
-    return loss;
+    return sum;
   }
 
-  double run_band(const Band& band, const Arrays& staged, int worker, double factor) const {
-    T* const scratch = tensors_.inner == 1 ? scratch_ + worker * staged_size_ : nullptr;
+  double run_band(const Band& band, Arrays staged, int worker, double factor) const {
+    T* const scratch = scratch_ + worker * staged_size_;
     for (int index = 0; index < Arrays::kReads; ++index) {
-      if (reads(index)) stage_band(source(index), band, staged_read(index, worker), scratch);
+      if (!reads(index)) continue;
+      stage_band(source(index), band, staged_read(index, worker), scratch);
+      if (is_in_place(source(index)))
+        staged.coming[index] = source(index).native() + (band.first_row + band.rows) * band.size;
     }
-    double sum = 0;
-    for (int64_t done = 0; done < band.rows; done += kLanes<T>) {
-      const int64_t count = lesser<int64_t>(kLanes<T>, band.rows - done);
-      Arrays arrays = staged;
-      for (const T*& from : arrays.from) from += from ? done : 0;
-      for (T*& to : arrays.to) to += to ? done : 0;
-      RowNumbers<T> numbers{};
-      for (int lane = 0; lane < count; ++lane) set_numbers(band.first_row + done + lane, factor, numbers, lane);
-      const Vec<T> found = run_passes<false>(arrays, numbers);
-      if (!losses()) continue;
-      if (tensors_.reduction == Reduction::none) store_up_to(found, count, losses() + band.first_row + done);
-      sum += sum_of(hn::IfThenElseZero(hn::FirstN(kTag<T>, count), found));
-    }
+    const double sum = run_passes<false>(staged, band.first_row, band.rows, worker, factor);
     for (int index = 0; index < Arrays::kWrites; ++index) {
       if (writes(index) && tensors_.outputs[index])
         unstage_band(staged.to[index], band, tensors_.outputs[index], scratch);
@@ -208,17 +211,22 @@ class RowKernel {
   }
 
   template <bool kAcrossLanes>
-  HWY_INLINE Vec<T> run_passes(const Arrays& arrays, const RowNumbers<T>& numbers) const {
-    return reads_class_inputs() ? run_passes<kAcrossLanes, true>(arrays, numbers, tensors_.wants_gradients)
-                                : run_passes<kAcrossLanes, !kSpecialises>(arrays, numbers, tensors_.wants_gradients);
-  }
-
-  template <bool kAcrossLanes, bool kHasClassInputs>
-  [[gnu::flatten, gnu::noinline]] static Vec<T> run_passes(const Arrays& arrays, const RowNumbers<T>& numbers,
-                                                           bool wants_gradients) {
-    using Sweep = RowSweep<Formula, T, kOrder, kAcrossLanes, kHasClassInputs>;
-    const Sweep sweep(arrays, numbers);
-    return sweep.if_live(RowPasses<Formula, T, kOrder, Sweep>(sweep).run(wants_gradients)).raw;
+  HWY_INLINE double run_passes(const Arrays& arrays, int64_t first, int64_t rows, int worker, double factor) const {
+    RowNumbers<T>* const numbers = numbers_ + worker * kMostGroups;
+    set_numbers<(kAcrossLanes ? 1 : kLanes<T>)>(first, rows, factor, numbers);
+    T* const kept_losses = tensors_.reduction == Reduction::none && losses() ? losses() + first : nullptr;
+    std::optional<double> sum;
+    if constexpr (kHasQuick) {
+      if (!tensors_.has_class_inputs)
+        sum = RowGroups<Formula, T, kOrder, kAcrossLanes, true>::run(arrays, numbers, rows, tensors_.wants_gradients,
+                                                                     kept_losses);
+    }
+    if constexpr (kHasGeneral) {
+      if (!sum)
+        sum = RowGroups<Formula, T, kOrder, kAcrossLanes, false>::run(arrays, numbers, rows, tensors_.wants_gradients,
+                                                                      kept_losses);
+    }
+    return sum.value_or(0);
   }
 
   const Call& call_;
@@ -232,6 +240,7 @@ class RowKernel {
   T* staged_reads_[Arrays::kReads]{};
   T* staged_writes_[Arrays::kWrites]{};
   T* scratch_;
+  RowNumbers<T>* numbers_;
 };
 
 }  // namespace detail

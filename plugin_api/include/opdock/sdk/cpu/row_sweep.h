@@ -20,8 +20,8 @@ struct RowArrays {
   const T* class_inputs[RowCounts<Formula>::kClassInputs + 1];
   const T* attributes;
   int64_t elements;
-  int64_t stride;    ///< With a row in each lane, from one element to the next.
-  int64_t next_row;  ///< How far on the next row is, if it is worth fetching.
+  /// What is worth fetching into the cache meanwhile, as far on as the next row or band is.
+  const T* coming[kReads];
 };
 
 /// The numbers that each row has one of, for each lane.
@@ -34,7 +34,8 @@ struct RowNumbers {
 
 inline constexpr int kIgnoredLabel = -1;
 
-template <class Formula, class T, int kOrder, bool kAcrossLanes, bool kHasClassInputs>
+/// The quick variant is for calls without class inputs. It is unrolled, and its slopes are hasty.
+template <class Formula, class T, int kOrder, bool kAcrossLanes, bool kQuick>
 class RowSweep {
   using R = Real<T>;
   using Index = hwy::MakeSigned<T>;
@@ -42,19 +43,25 @@ class RowSweep {
 
  public:
   static constexpr bool kKeeps = true;
+  static constexpr Care kCare = kQuick ? Care::hasty : Care::careful;
 
-  HWY_INLINE RowSweep(const Arrays& arrays, const RowNumbers<T>& numbers)
+  /// The row or group lies `start` elements into each array.
+  HWY_INLINE RowSweep(const Arrays& arrays, int64_t start, const RowNumbers<T>& numbers)
       : arrays_(arrays),
+        start_(start),
         labels_(per_row(numbers.labels)),
         label_weight_(R::of(per_row(numbers.label_weights))),
         upstream_(R::of(per_row(numbers.upstreams))) {
-    unrolled<RowCounts<Formula>::kAttributes>([&](int index) { attributes_[index] = arrays.attributes[index]; });
+    unrolled<RowCounts<Formula>::kAttributes>(
+        [&](int index) OPDOCK_INLINE_LAMBDA { attributes_.of[index].raw = splat(arrays.attributes[index]); });
   }
 
-  HWY_INLINE R attribute(int index) const { return attributes_[index]; }
-  HWY_INLINE R size() const { return static_cast<double>(arrays_.elements); }
+  HWY_INLINE R attribute(int index) const { return attributes_.of[index]; }
+  HWY_INLINE R size() const { return R::of(splat(static_cast<T>(arrays_.elements))); }
   HWY_INLINE R label_weight() const { return label_weight_; }
   HWY_INLINE R upstream() const { return upstream_; }
+  /// Whether a hasty gradient came out as NaN.
+  HWY_INLINE bool needs_care() const { return !hn::AllFalse(kTag<T>, spoilt_); }
   /// Zeros in the lanes of rows that are ignored.
   HWY_INLINE R if_live(R value) const {
     if (kAcrossLanes || !RowCounts<Formula>::kHasLabel) return value;
@@ -63,42 +70,52 @@ class RowSweep {
 
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
-    const int64_t whole = whole_elements();
-    visit_whole(0, whole, visit);
-    if constexpr (kAcrossLanes) {
-      if (whole < arrays_.elements) visit(Element<false>{*this, whole, places_from(whole)});
-    }
+    for_each_stretch([&](int64_t first, int64_t end) OPDOCK_INLINE_LAMBDA { visit_whole(first, end, visit); }, visit);
   }
 
   template <uint32_t kSums, uint32_t kPeaks, int kCount, class Visit>
   HWY_INLINE void fold(RowTotals<T, kCount>& totals, const Visit& visit) const {
     using Totals = RowTotals<T, kCount>;
-    const auto is_peak = [](int part) { return (kPeaks >> part & 1) != 0; };
-    const auto nothing = [&](int part) { return R(is_peak(part) ? -kInfinity<double> : 0); };
-    const auto add = [&](Totals& to, const Totals& terms) {
-      unrolled<kCount>([&](int part) {
+    const auto is_peak = [](int part) OPDOCK_INLINE_LAMBDA { return (kPeaks >> part & 1) != 0; };
+    const auto nothing = [&](int part) OPDOCK_INLINE_LAMBDA { return R(is_peak(part) ? -kInfinity<double> : 0); };
+    const auto add = [&](Totals& to, const Totals& terms) OPDOCK_INLINE_LAMBDA {
+      unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA {
         if (is_peak(part)) to.of[part].raw = hn::Max(to.of[part].raw, terms.of[part].raw);
         if ((kSums >> part & 1) != 0) to.of[part] = to.of[part] + terms.of[part];
       });
     };
 
-    unrolled<kCount>([&](int part) { totals.of[part] = nothing(part); });
-    const int64_t whole = whole_elements();
-    for (int64_t first = 0; first < whole; first += kTermsInBlock * kStep) {
+    unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA { totals.of[part] = nothing(part); });
+    const auto add_block = [&](int64_t first, int64_t end) OPDOCK_INLINE_LAMBDA {
       Totals block;
-      unrolled<kCount>([&](int part) { block.of[part] = nothing(part); });
-      visit_whole(first, lesser(first + kTermsInBlock * kStep, whole),
-                  [&](const Element<true>& element) { add(block, visit(element)); });
-      add(totals, block);
-    }
-    if constexpr (kAcrossLanes) {
-      if (whole < arrays_.elements) {
-        Totals terms = visit(Element<false>{*this, whole, places_from(whole)});
-        const auto is_in_row = hn::FirstN(kTag<T>, arrays_.elements - whole);
-        unrolled<kCount>([&](int part) { terms.of[part] = select(is_in_row, terms.of[part], nothing(part)); });
-        add(totals, terms);
+      unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA { block.of[part] = nothing(part); });
+      if constexpr (kQuick) {
+        // Terms are added in pairs, so that a short formula does not wait for its own sum.
+        Vec<Index> places = places_from(first);
+        for (; first + 2 * kStep <= end; first += 2 * kStep, places += splat(Index{2 * kStep})) {
+          Totals pair = visit(Element<true>{*this, first, places});
+          add(pair, visit(Element<true>{*this, first + kStep, places + splat(Index{kStep})}));
+          add(block, pair);
+        }
       }
-      unrolled<kCount>([&](int part) {
+      visit_whole(first, end, [&](const Element<true>& element) OPDOCK_INLINE_LAMBDA { add(block, visit(element)); });
+      add(totals, block);
+    };
+    for_each_stretch(
+        [&](int64_t first, int64_t end) OPDOCK_INLINE_LAMBDA {
+          for (; first < end; first += kTermsInBlock * kStep)
+            add_block(first, lesser(first + kTermsInBlock * kStep, end));
+        },
+        [&](const auto& element) OPDOCK_INLINE_LAMBDA {
+          Totals terms = visit(element);
+          const auto is_in_row = hn::FirstN(kTag<T>, element.count());
+          unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA {
+            terms.of[part] = select(is_in_row, terms.of[part], nothing(part));
+          });
+          add(totals, terms);
+        });
+    if constexpr (kAcrossLanes) {
+      unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA {
         Vec<T>& total = totals.of[part].raw;
         total = is_peak(part) ? hn::MaxOfLanes(kTag<T>, total) : hn::SumOfLanes(kTag<T>, total);
       });
@@ -113,36 +130,40 @@ class RowSweep {
 
   template <bool kWhole>
   struct Element {
+    static constexpr bool kMayBeLabel = !kWhole || !kAcrossLanes;
     const RowSweep& sweep;
     int64_t at;
     Vec<Index> places;
 
-    HWY_INLINE int64_t offset() const { return kAcrossLanes ? at : at * sweep.arrays_.stride; }
+    HWY_INLINE int64_t offset() const { return kAcrossLanes ? at : at * kLanes<T>; }
+    HWY_INLINE int64_t count() const { return lesser(sweep.arrays_.elements - at, kStep); }
     HWY_INLINE R read(const T* row) const {
-      return R::of(kWhole ? load(row + offset()) : load_first(row + at, sweep.arrays_.elements - at, T{1}));
+      return R::of(kWhole ? load(row + offset()) : load_first(row + at, count(), T{1}));
     }
     HWY_INLINE void store_in(T* row, R value) const {
-      kWhole ? store(value.raw, row + offset()) : store_first(value.raw, sweep.arrays_.elements - at, row + at);
+      kWhole ? store(value.raw, row + offset()) : store_up_to(value.raw, count(), row + at);
     }
 
-    HWY_INLINE R input(int index) const { return read(sweep.arrays_.from[index]); }
-    HWY_INLINE R direction(int index) const { return read(sweep.arrays_.from[Arrays::kInputs + index]); }
-    HWY_INLINE R upstream() const { return read(sweep.arrays_.from[Arrays::kUpstream]); }
+    HWY_INLINE R input(int index) const { return read(sweep.arrays_.from[index] + sweep.start_); }
+    HWY_INLINE R direction(int index) const { return read(sweep.arrays_.from[Arrays::kInputs + index] + sweep.start_); }
+    HWY_INLINE R upstream() const { return read(sweep.arrays_.from[Arrays::kUpstream] + sweep.start_); }
     HWY_INLINE R class_input(int index, double if_absent) const {
-      if (!kHasClassInputs) return if_absent;
+      if (kQuick) return if_absent;
       const T* const row = sweep.arrays_.class_inputs[index];
       return kAcrossLanes ? read(row) : R::of(splat(row[at]));
     }
     HWY_INLINE auto is_label() const { return hn::RebindMask(kTag<T>, places == sweep.labels_); }
-    HWY_INLINE R kept() const { return read(sweep.arrays_.to[kKeptIn]); }
-    HWY_INLINE void keep(R value) const { store_in(sweep.arrays_.to[kKeptIn], value); }
+    HWY_INLINE R kept() const { return read(sweep.arrays_.to[kKeptIn] + sweep.start_); }
+    HWY_INLINE void keep(R value) const { store_in(sweep.arrays_.to[kKeptIn] + sweep.start_, value); }
     HWY_INLINE void write(int index, R value) const {
-      if (index == kKeptIn || sweep.arrays_.to[index]) store_in(sweep.arrays_.to[index], sweep.if_live(value));
+      if (index != kKeptIn && !sweep.arrays_.to[index]) return;
+      value = sweep.if_live(value);
+      store_in(sweep.arrays_.to[index] + sweep.start_, value);
+      if (kQuick && kOrder > 0) sweep.spoilt_ = hn::Or(sweep.spoilt_, hn::IsNaN(value.raw));
     }
     HWY_INLINE void fetch_next_row() const {
-      if (!kAcrossLanes) return;
-      const auto fetch = [&](int index) {
-        __builtin_prefetch(sweep.arrays_.from[index] + sweep.arrays_.next_row + at, 0, 2);
+      const auto fetch = [&](int index) OPDOCK_INLINE_LAMBDA {
+        __builtin_prefetch(sweep.arrays_.coming[index] + sweep.start_ + offset(), 0, 2);
       };
       unrolled<Arrays::kInputs>(fetch);
       if (kOrder > 0 && !RowCounts<Formula>::kIsLoss) fetch(Arrays::kUpstream);
@@ -153,10 +174,25 @@ class RowSweep {
   HWY_INLINE static Vec<Number> per_row(const Number* numbers) {
     return kAcrossLanes ? splat(*numbers) : load(numbers);
   }
-  HWY_INLINE int64_t whole_elements() const { return arrays_.elements / kStep * kStep; }
   HWY_INLINE static Vec<Index> places_from(int64_t first) {
     const Vec<Index> start = splat(static_cast<Index>(first));
     return kAcrossLanes ? start + hn::Iota(kTag<Index>, 0) : start;
+  }
+
+  /// Across the lanes, the vector with the label and a last, partial one are special, so that no other looks for
+  /// either.
+  template <class Plain, class Special>
+  HWY_INLINE void for_each_stretch(const Plain& plain, const Special& special) const {
+    if constexpr (kAcrossLanes) {
+      const int64_t whole = arrays_.elements / kStep * kStep;
+      int64_t end = RowCounts<Formula>::kHasLabel ? hn::GetLane(labels_) / kStep * kStep : whole;
+      for (int64_t first = 0; first < arrays_.elements; first = end + kStep, end = whole) {
+        plain(first, end);
+        if (end < arrays_.elements) special(Element<false>{*this, end, places_from(end)});
+      }
+    } else {
+      plain(0, arrays_.elements);
+    }
   }
 
   template <class Visit>
@@ -166,11 +202,13 @@ class RowSweep {
       visit(Element<true>{*this, at, places});
   }
 
-  Arrays arrays_;
+  const Arrays& arrays_;
+  int64_t start_;
   Vec<Index> labels_;
+  mutable typename R::Condition spoilt_ = hn::FirstN(kTag<T>, 0);
   R label_weight_;
   R upstream_;
-  R attributes_[RowCounts<Formula>::kAttributes + 1];
+  RowTotals<T, RowCounts<Formula>::kAttributes> attributes_;
 };
 
 }  // namespace detail

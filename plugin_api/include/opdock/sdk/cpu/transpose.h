@@ -21,18 +21,17 @@ class Transposer {
   static void into_lanes(const Run<const T> (&runs)[kLanes<T>], int64_t vectors, T* lanes) {
     static constexpr T kZeros[kPiece] = {};
     for_each_piece(runs, vectors, kZeros, [&](const T* const* from, int64_t first, int64_t count) {
-      for_each_stride(
-          count, [&](auto squares, int64_t at) __attribute__((always_inline)) {
-            Vec<T> held[squares()][kSide];
-            for_each_held(squares, [&](int square, int row) {
-              held[square][row] = load_blocks(kTag<T>, from + row, at + square * kSide);
-            });
-            HWY_UNROLL(4)
-            for (auto& square : held) transpose_blocks(square);
-            for_each_held(squares, [&](int square, int row) {
-              store(held[square][row], lanes + (first + at + square * kSide + row) * kLanes<T>);
-            });
-          });
+      for_each_stride(count, [&](auto squares, int64_t at) OPDOCK_INLINE_LAMBDA {
+        Vec<T> held[squares()][kSide];
+        for_each_held(squares, [&](int square, int row) {
+          held[square][row] = load_blocks(kTag<T>, from + row, at + square * kSide);
+        });
+        HWY_UNROLL(4)
+        for (auto& square : held) transpose_blocks(square);
+        for_each_held(squares, [&](int square, int row) {
+          store(held[square][row], lanes + (first + at + square * kSide + row) * kLanes<T>);
+        });
+      });
     });
     for_each_leftover(runs, [&](int lane, int64_t at) { lanes[at * kLanes<T> + lane] = runs[lane].data[at]; });
   }
@@ -40,23 +39,51 @@ class Transposer {
   static void out_of_lanes(const T* lanes, int64_t vectors, const Run<T> (&runs)[kLanes<T>]) {
     T discarded[kPiece];
     for_each_piece(runs, vectors, discarded, [&](T* const* to, int64_t first, int64_t count) {
-      for_each_stride(
-          count, [&](auto squares, int64_t at) __attribute__((always_inline)) {
-            Vec<T> held[squares()][kSide];
-            for_each_held(squares, [&](int square, int row) {
-              held[square][row] = load(lanes + (first + at + square * kSide + row) * kLanes<T>);
-            });
-            HWY_UNROLL(4)
-            for (auto& square : held) transpose_blocks(square);
-            HWY_UNROLL(4)
-            for (int row = 0; row < kSide; ++row)
-              store_blocks<squares()>([&](int square) { return held[square][row]; }, kTag<T>, to + row, at);
-          });
+      for_each_stride(count, [&](auto squares, int64_t at) OPDOCK_INLINE_LAMBDA {
+        Vec<T> held[squares()][kSide];
+        for_each_held(squares, [&](int square, int row) {
+          held[square][row] = load(lanes + (first + at + square * kSide + row) * kLanes<T>);
+        });
+        HWY_UNROLL(4)
+        for (auto& square : held) transpose_blocks(square);
+        HWY_UNROLL(4)
+        for (int row = 0; row < kSide; ++row)
+          store_blocks<squares()>([&](int square) { return held[square][row]; }, kTag<T>, to + row, at);
+      });
     });
     for_each_leftover(runs, [&](int lane, int64_t at) { runs[lane].data[at] = lanes[at * kLanes<T> + lane]; });
   }
 
+  /// The quick case of both: a run for each lane, one after another, all of one size of at least kSide.
+  HWY_INLINE static void rows_into_lanes(const T* rows, int64_t size, T* lanes) {
+    for_each_square(rows, size, [&](const T* const* from, int64_t at) OPDOCK_INLINE_LAMBDA {
+      Vec<T> square[kSide];
+      for_each_held(1, [&](int /*square*/, int row) { square[row] = load_blocks(kTag<T>, from + row, at); });
+      transpose_blocks(square);
+      for_each_held(1, [&](int /*square*/, int row) { store(square[row], lanes + (at + row) * kLanes<T>); });
+    });
+  }
+  HWY_INLINE static void rows_out_of_lanes(const T* lanes, int64_t size, T* rows) {
+    for_each_square(rows, size, [&](T* const* to, int64_t at) OPDOCK_INLINE_LAMBDA {
+      Vec<T> square[kSide];
+      for_each_held(1, [&](int /*square*/, int row) { square[row] = load(lanes + (at + row) * kLanes<T>); });
+      transpose_blocks(square);
+      HWY_UNROLL(4)
+      for (int row = 0; row < kSide; ++row)
+        store_blocks<1>([&](int /*square*/) { return square[row]; }, kTag<T>, to + row, at);
+    });
+  }
+
  private:
+  // The last square overlaps the one before it, so nothing is left over.
+  template <class Element, class Move>
+  HWY_INLINE static void for_each_square(Element* rows, int64_t size, const Move& move) {
+    Element* pointers[kLanes<T>];
+    HWY_UNROLL(16)
+    for (int lane = 0; lane < kLanes<T>; ++lane) pointers[lane] = rows + lane * size;
+    for (int64_t at = 0; at < size; at += kSide) move(pointers, lesser(at, size - kSide));
+  }
+
   static constexpr int64_t kPiece = 1024;
 
   // Sixteen runs that lie a multiple of 4 KiB apart evict each other from L1, so each gives a whole line at a time.

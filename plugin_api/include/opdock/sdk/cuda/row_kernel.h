@@ -35,8 +35,10 @@ __global__ void __launch_bounds__(kRowBlockThreads)
     run_rows(RowTensors<Formula, T> tensors, RowTeam team, const double* block_weights, int count, double* block_sums) {
   using Sweep = RowSweep<Formula, T, kOrder>;
   const Sweep sweep(tensors, team, kOrder > 0 ? loss_factor(tensors, block_weights, count) : 1);
-  const T found = RowPasses<Formula, T, kOrder, Sweep>(sweep).run(tensors.wants_gradients).raw;
-  const T loss = sweep.finish(found);
+  using Passes = RowPasses<Formula, T, kOrder, Sweep>;
+  typename Passes::Found found;
+  Passes::run(sweep, found, tensors.wants_gradients);
+  const T loss = sweep.finish(found.loss.raw);
 
   T* const losses = tensors.outputs[RowCounts<Formula>::kInputs].native();
   if (!RowCounts<Formula>::kIsLoss || !losses) return;

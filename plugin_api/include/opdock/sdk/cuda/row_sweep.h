@@ -39,6 +39,7 @@ class RowSweep {
 
  public:
   static constexpr bool kKeeps = false;  // an exponential costs less than a trip to memory
+  static constexpr Care kCare = Care::careful;
 
   /// A team with no row to work on sees no elements, but still takes part in each reduction.
   OPDOCK_KERNEL_INLINE RowSweep(const RowTensors<Formula, T>& tensors, RowTeam team, double factor)
@@ -107,6 +108,7 @@ class RowSweep {
   static constexpr int kAtOnce = kOrder > 1 || sizeof(T) > sizeof(float) ? 1 : greater(8 / kReads, 1);
 
   struct Element {
+    static constexpr bool kMayBeLabel = true;
     const RowSweep& sweep;
     int at;
     T read[kReads];
