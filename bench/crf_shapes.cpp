@@ -62,7 +62,7 @@ void time_shapes(Device device, double seconds) {
     session.set_input("e", testing::random_normal({sequences, steps, tags}, 1).as(DType::float32));
     session.set_input("t", testing::random_normal({tags + 2, tags}, 2).as(DType::float32));
     session.set_input("l", testing::random_integers({sequences, steps}, 3, 0, tags - 1));
-    std::cout << median_milliseconds(session, seconds) << std::endl;
+    std::cout << median_milliseconds(session, seconds) << '\n' << std::flush;
   }
 }
 

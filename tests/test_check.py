@@ -36,7 +36,7 @@ def test_what_fails_only_at_an_extreme_is_found():
     findings = check(BUILD / "test_plugins/overflowing.so", status=1)
     assert findings["overflows: kernels agree"].startswith("passed")
     for op, value, result in [
-        ("overflows", "100", "Out[0] is inf, but its float64 gives 100; use a form that holds there"),
+        ("overflows", "100", "Out[0] is inf, but its float64 gives 100, where X is 100; use a form"),
         ("cancels", "1e-10", "Out[0] is 0, but its float64 gives 1"),
         ("divides_by_zero", "0", "nan, but finite differences give 0"),
     ]:

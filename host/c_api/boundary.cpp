@@ -26,7 +26,8 @@ opdock_status reported(opdock_status status, std::string_view reason, opdock_err
   for (size_t bytes = 0; !reason.empty(); reason.remove_prefix(bytes), length += bytes) {
     bytes = size_of_first_character(reason);
     const std::string_view character = bytes > 0 ? reason.substr(0, bytes) : "?";
-    if (length + (bytes = character.size()) >= error->capacity) break;
+    bytes = character.size();
+    if (length + bytes >= error->capacity) break;
     character.copy(error->message + length, bytes);
   }
   error->message[length] = '\0';

@@ -10,12 +10,19 @@ namespace opdock {
 namespace {
 
 BoundCall::Types owned_types(const OpSchema& op, std::span<const std::optional<TypeView>> inputs) {
-  if (inputs.size() != op.inputs.size()) fail("it has {} inputs, but was given {}", op.inputs.size(), inputs.size());
-  BoundCall::Types types(inputs.size());
-  for (size_t port = 0; port < types.size(); ++port) {
+  if (inputs.size() > op.inputs.size()) fail("it has {} inputs, but was given {}", op.inputs.size(), inputs.size());
+  BoundCall::Types types(op.inputs.size());
+  for (size_t port = 0; port < inputs.size(); ++port) {
     if (const auto& view = inputs[port]) types[port] = view->owned();
   }
   return types;
+}
+
+// A caller that was written for an earlier minor version knows nothing of the last ports.
+bool covers(size_t given, const BoundCall::Types& types) {
+  const auto is_present = [](const std::optional<TensorType>& type) { return type.has_value(); };
+  return given == types.size() ||
+         (given < types.size() && std::none_of(types.begin() + given, types.end(), is_present));
 }
 
 PortTypes pointers_to(const BoundCall::Types& types) {
@@ -101,7 +108,7 @@ struct BoundCall::State {
   }
 
   void require_fitting(const Memory& memory) const {
-    if (memory.inputs.size() != inputs.size() || memory.outputs.size() != outputs.size()) {
+    if (!covers(memory.inputs.size(), inputs) || !covers(memory.outputs.size(), outputs)) {
       fail("it has {} inputs and {} outputs, but was given {} and {} addresses", inputs.size(), outputs.size(),
            memory.inputs.size(), memory.outputs.size());
     }
@@ -119,8 +126,8 @@ struct BoundCall::State {
   void run_with(Invocation& kernel, const Memory& memory) const {
     const DeviceScope scope(target.device);
     const auto queue = [&] { return backend_of(target.device).borrow_queue(memory.stream); };
-    for (size_t port = 0; port < inputs.size(); ++port) kernel.set_input(port, memory.inputs[port]);
-    for (size_t port = 0; port < outputs.size(); ++port) {
+    for (size_t port = 0; port < memory.inputs.size(); ++port) kernel.set_input(port, memory.inputs[port]);
+    for (size_t port = 0; port < memory.outputs.size(); ++port) {
       kernel.set_output(port, memory.outputs[port]);
       if (const auto& type = outputs[port]; type && op.schema().outputs[port].accumulates)
         queue()->zero(memory.outputs[port], type->bytes());
@@ -161,7 +168,8 @@ bool BoundCall::fits(const CallSignature& signature, const CallOptions& options)
   const auto same = [](const std::optional<TypeView>& view, const std::optional<TensorType>& type) {
     return view ? type && view->dtype == type->dtype && std::ranges::equal(view->shape, type->shape) : !type;
   };
-  return std::ranges::equal(signature.inputs, state_->inputs, same) &&
+  return covers(signature.inputs.size(), state_->inputs) &&
+         std::equal(signature.inputs.begin(), signature.inputs.end(), state_->inputs.begin(), same) &&
          std::ranges::equal(signature.attributes, state_->values) &&
          std::ranges::equal(signature.outputs, state_->wanted) && options == state_->options;
 }

@@ -111,7 +111,7 @@ TEST(GradientWiring, SaysWhatTheGradientOpReadsAndGives) {
   EXPECT_EQ(wiring.offered[out], output_position(gradient, "Out"));
   EXPECT_EQ(wiring.attributes[attribute_position(gradient, "delta")], attribute_position(op.schema(), "delta"));
   EXPECT_EQ(differentiated_input(gradient, output_position(gradient, "Y@GRAD")), input_position(gradient, "Y"));
-  EXPECT_EQ(op.gradient().value().gradient_wiring(), nullptr);
+  EXPECT_EQ(op.gradient().value().gradient().value().gradient_wiring(), nullptr);
 }
 
 std::optional<ErrorKind> kind_of(const std::function<void()>& action) {

@@ -63,6 +63,7 @@ void prepare_for(const Op& op, Device device) {
 
 std::vector<Op> ops_of(const std::shared_ptr<const Plugin>& plugin) {
   std::vector<Op> ops;
+  ops.reserve(plugin->schema().ops.size());
   for (size_t index = 0; index < plugin->schema().ops.size(); ++index) ops.push_back(Plugin::op(plugin, index));
   return ops;
 }

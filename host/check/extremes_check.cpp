@@ -62,11 +62,11 @@ std::vector<Sample> extremes_of(const Sample& sample, double size) {
 // The op's own float64, on inputs that float32 holds.
 class Reference {
  public:
-  Reference(const Op& op, const Tensors& rounded, const Attributes& attributes) {
-    const Tensors inputs = inputs_as(op.schema(), rounded, DType::float64);
-    results_ = testing::values_and_gradients(op, inputs, attributes);
+  Reference(const Op& op, const Tensors& rounded, const Attributes& attributes)
+      : inputs_(inputs_as(op.schema(), rounded, DType::float64)) {
+    results_ = testing::values_and_gradients(op, inputs_, attributes);
     for (const uint64_t seed : {1, 2}) {
-      for (const auto& [name, moved] : testing::values_and_gradients(op, jittered(inputs, seed), attributes)) {
+      for (const auto& [name, moved] : testing::values_and_gradients(op, jittered(inputs_, seed), attributes)) {
         std::vector<double> changes = moved.to_doubles();
         std::ranges::transform(changes, results_.at(name).to_doubles(), changes.begin(), std::minus());
         sensitivities_[name] =
@@ -90,7 +90,9 @@ class Reference {
             std::abs(want) < kNearOverflow
                 ? std::abs(gotten[at] - want) <= kTolerance * (floor + std::abs(want)) + sensitivities_.at(name)
                 : !has_infinite_inputs || std::isfinite(want) || !std::isfinite(gotten[at]);
-        if (!agrees) return fmt::format("{}[{}] is {:.7g}, but its float64 gives {:.7g}", name, at, gotten[at], want);
+        if (!agrees)
+          return fmt::format("{}[{}] is {:.7g}, but its float64 gives {:.7g}{}", name, at, gotten[at], want,
+                             testing::inputs_at(inputs_, tensor.shape(), static_cast<int64_t>(at)));
       }
     }
     return {};
@@ -119,6 +121,7 @@ class Reference {
     return inputs;
   }
 
+  Tensors inputs_;
   Tensors results_;
   std::map<std::string, double, std::less<>> sensitivities_;
 };
@@ -170,7 +173,9 @@ Verdict check_extremes(const Op& op) {
       std::ranges::move(extremes_of(sample, extreme.value), std::back_inserter(samples));
     if (samples.empty() && !ordinary.empty()) continue;
     const Verdict verdict = on_each_sample(
-        samples, "use a form that holds there, such as softplus(x) for log(1 + exp(x)), or expm1(x) for exp(x) - 1",
+        samples,
+        "use a form in which no step overflows, underflows or cancels, such as softplus(x) for log(1 + exp(x)), "
+        "expm1(x) for exp(x) - 1, or a small floor under what goes into a division or a logarithm",
         [&](const Sample& sample) {
           const auto [fault, doubt] = try_extreme(op, sample, extreme.value);
           if (extreme.must_hold && !fault.empty()) return fault;

@@ -99,7 +99,9 @@ Verdict check_shapes(const Op& op) {
 
 Verdict check_gradients(const Op& op) {
   return on_each_sample(
-      samples_of(op, kLargestForDifferences), "mend the gradient op's formula",
+      samples_of(op, kLargestForDifferences),
+      "mend the gradient op's formula; if the SDK derived it, look for a kink, or a peak of shifted_exp that does not "
+      "cancel out",
       [&](const Sample& sample) { return testing::gradient_error(op, exact_inputs(op, sample), sample.attributes); });
 }
 

@@ -96,6 +96,7 @@ class TemplateFeatures final : public Features {
   template <class Number>
   Tensor numbered(const Table& table, const Number& number_of) const {
     std::vector<KeyWriter> writers;
+    writers.reserve(templates_.size());
     for (const std::vector<Term>& terms : templates_) writers.emplace_back(writers.size(), terms, table, composes_);
     Tensor numbers({DType::int32, {table.rows(), std::ssize(templates_)}});
     int32_t* to = numbers.elements<int32_t>().data();

@@ -47,6 +47,14 @@ double largest_finite(const Tensor& tensor) {
   return largest;
 }
 
+std::string inputs_at(const Tensors& inputs, const Shape& shape, int64_t at) {
+  std::vector<std::string> values;
+  for (const auto& [name, tensor] : inputs) {
+    if (tensor.shape() == shape) values.push_back(fmt::format("{} is {:.7g}", name, tensor.to_doubles()[at]));
+  }
+  return values.empty() ? "" : ", where " + listed(values);
+}
+
 bool is_gradient(std::string_view result) { return result.find(kGradientSuffix) != std::string_view::npos; }
 
 bool has_kernel(const Op& op, DeviceKind device, DType dtype) {

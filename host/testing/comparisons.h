@@ -8,6 +8,8 @@
 namespace opdock::testing {
 
 double largest_finite(const Tensor& tensor);
+/// Such as ", where X is 2 and Y is 0", of the inputs that have this shape. With none, it is empty.
+std::string inputs_at(const Tensors& inputs, const Shape& shape, int64_t at);
 /// For a name that values_and_gradients() gives.
 bool is_gradient(std::string_view result);
 

@@ -68,6 +68,11 @@ std::optional<double> contradiction(const WeightedOutputs& sum, const std::strin
   if (std::abs(claimed - slope) <= std::abs(rising - falling) / 2 + tolerance * (1 + std::abs(slope)))
     return std::nullopt;
 
+  // Where large terms cancel, their rounding spoils a short step.
+  constexpr double kLongStep = 1e-4;
+  const double coarse = (sum.slope(input, at, kLongStep) + sum.slope(input, at, -kLongStep)) / 2;
+  if (precise && std::abs(claimed - coarse) <= tolerance * (1 + std::abs(coarse))) return std::nullopt;
+
   // Across a jump or near a pole, what is measured follows the step.
   constexpr double kLonger = 4;
   const auto holds = [&](double near, double far) { return std::abs(far - near) <= (1 + std::abs(near)) / kLonger; };
@@ -89,8 +94,9 @@ std::string gradient_error(const Op& op, const Tensors& inputs, const Attributes
     const std::vector<double> claimed = slopes.at(gradient_name(name)).to_doubles();
     for (int64_t at = 0; at < input.size(); at += (input.size() / kMostProbes) | 1) {
       if (const auto slope = contradiction(sum, name, at, input.dtype() == DType::float64, claimed[at])) {
-        return fmt::format("{}[{}] is {:.7g}, but finite differences give {:.7g}, both with a random upstream gradient",
-                           gradient_name(name), at, claimed[at], *slope);
+        return fmt::format(
+            "{}[{}] is {:.7g}, but finite differences give {:.7g}, both with a random upstream gradient{}",
+            gradient_name(name), at, claimed[at], *slope, inputs_at(inputs, input.shape(), at));
       }
     }
   }

@@ -67,7 +67,7 @@ class Lbfgs final : public Optimiser {
     Vector at(for_each_parameter([](size_t /*index*/, int64_t /*first*/, int64_t /*size*/) {}));
     for_each_parameter([&](size_t index, int64_t first, int64_t size) {
       visit_elements(objective_.parameters()[index].value,
-                     [&](auto weights) { at.segment(first, size) = weights.template cast<double>(); });
+                     [&](const auto& weights) { at.segment(first, size) = weights.template cast<double>(); });
     });
     return at;
   }

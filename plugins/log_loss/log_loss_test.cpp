@@ -2,6 +2,7 @@
 #include <opdock/testing.h>
 
 #include <cmath>
+#include <utility>
 
 namespace opdock::testing {
 namespace {
@@ -51,7 +52,8 @@ TEST(LogLoss, TheEdgesOfTheLogarithmAreRight) {
 
 TEST(LogLoss, LogarithmsAreRightToTheLastDigitsInEveryBinade) {
   std::vector<float> values;
-  for (double value = 0x1p-149; value < 3e38; value *= 1.003) values.push_back(static_cast<float>(value));
+  double value = 0x1p-149;
+  while (value < 3e38) values.push_back(static_cast<float>(std::exchange(value, value * 1.003)));
   const Tensor predicted = Tensor::of({std::ssize(values)}, values);
   const Tensor want = predicted.as(DType::float64);
   for (double& each : want.elements<double>()) each = -std::log(each);

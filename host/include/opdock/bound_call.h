@@ -22,7 +22,7 @@ struct TypeView {
 
 /// All that decides a call, but for its data. It only borrows, so it is cheap to make for each call.
 struct CallSignature {
-  std::span<const std::optional<TypeView>> inputs;     ///< One for each of the op's inputs; empty where it is absent.
+  std::span<const std::optional<TypeView>> inputs;     ///< In the op's order. An absent one is empty or left off.
   std::span<const std::optional<Value>> attributes{};  ///< In the op's order. The default stands for an empty one.
   std::span<const std::string> outputs{};              ///< Those that are wanted. By default, all but intermediates.
 };
@@ -77,7 +77,8 @@ class BoundCall {
 
   /// Tensors are dense and row-major, and lie on the call's device. An output overlaps nothing.
   struct Memory {
-    std::span<void* const> inputs;  ///< One for each port, as are the outputs; null where there is no type.
+    std::span<void* const>
+        inputs;  ///< In the ports' order, as are the outputs; null or left off where there is no type.
     std::span<void* const> outputs;
     void* workspace = nullptr;     ///< Aligned to 64 bytes. On the CPU it may be null, and the call then allocates it.
     void* stream = nullptr;        ///< A GPU's cudaStream_t.

@@ -37,7 +37,8 @@ class NarrowViterbi {
       }
       const V shift = shift_from(peaks);
       subtracted += hn::GetLane(shift);
-      if ((left -= tags) == 0) {
+      left -= tags;
+      if (left == 0) {
         for (int tag = 0; tag < tags; ++tag) states[tag] -= hn::GetLane(shift);
         break;
       }

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +38,7 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """As `torch.nn.functional.cross_entropy`. It stores no softmax, and takes logits of -inf with any target."""
-    settings = {
+    settings: dict[str, Any] = {
         "epsilon": label_smoothing,
         "reduction": _reduction(size_average, reduce, reduction),
         "axis": 1 if input.dim() > 1 else 0,

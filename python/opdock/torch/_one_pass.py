@@ -34,7 +34,7 @@ class _OnePass(torch.autograd.Function):
 
 
 def _may_take_one_pass(scores: Tensor, named: dict[str, Any]) -> bool:
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
+    if torch.compiler.is_compiling() or torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
         return False
     # A gradient in half precision would underflow before a loss scale reached it.
     is_plain = (
@@ -50,5 +50,5 @@ def _may_take_one_pass(scores: Tensor, named: dict[str, Any]) -> bool:
 def loss_of(op: Function, gradient_op: Function, scores: Tensor, **named: Any) -> Tensor:
     """For an op from Logits, which are `scores`, to Loss."""
     if _may_take_one_pass(scores, named):
-        return cast(Tensor, _OnePass.apply(gradient_op, named | {"outputs": ["Logits@GRAD", "Loss"]}, scores))  # type: ignore[no-untyped-call]
+        return cast(Tensor, _OnePass.apply(gradient_op, named | {"outputs": ["Logits@GRAD", "Loss"]}, scores))
     return cast(Tensor, op(scores, **named))

@@ -129,7 +129,7 @@ struct RowTensors : RowCounts<Formula> {
     const AttributeValue reduced = call.attribute_if_any("reduction");
     if (Counts::kIsLoss && !reduced) fail("its formula gives one number for a row, so its schema must be a row_loss");
     if (!Counts::kIsLoss && reduced)
-      fail("its formula gives a number for each element, so its schema must be a row_op");
+      fail("its formula gives a number for each element, so reduce that with row.sum(), or make its schema a row_op");
     if (reduced) reduction = reduced.choice<Reduction>();
     if (const AttributeValue ignored = call.attribute_if_any("ignore_index")) {
       ignores = true;
