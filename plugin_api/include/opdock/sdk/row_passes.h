@@ -229,8 +229,7 @@ class RowPasses : RowCounts<Formula> {
       constexpr Kept kKept = !kKeeps || kLevel < Counts::kKeptLevel ? Kept::unused
                              : kLevel == Counts::kKeptLevel         ? Kept::written
                                                                     : Kept::read;
-      // The first pass waits for memory. The next has the time to fetch the row after this one.
-      if (kLevel == lesser(1, kLevels - 1)) element.fetch_next_row();
+      element.fetch_coming(kLevel);
       Row<R, std::decay_t<decltype(element)>, kKept> row(*this, element);
       run_formula<Formula>(row);
       return row.terms;
@@ -257,6 +256,7 @@ class RowPasses : RowCounts<Formula> {
 
   OPDOCK_KERNEL_INLINE void write_results() const {
     sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
+      element.fetch_coming(kLevels);
       Row<R, std::decay_t<decltype(element)>, kOnceKept> row(*this, element);
       element.write(kInputs, run_formula<Formula>(row));
     });
@@ -285,6 +285,7 @@ class RowPasses : RowCounts<Formula> {
 
   OPDOCK_KERNEL_INLINE void write_gradients() const {
     sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
+      element.fetch_coming(kLevels);
       Row<ByInputs, std::decay_t<decltype(element)>, kOnceKept, true, 0, kMoving> row(*this, element);
       const ByInputs result = row.weigh();
       unrolled<kInputs>([&](int index) OPDOCK_INLINE_LAMBDA {

@@ -55,6 +55,7 @@ class RowKernel {
   static constexpr int64_t kElementsInBand = 2048;         // the staged arrays stay in L1
   static constexpr int64_t kElementsInStridedBand = 8192;  // each of its runs is long enough for the prefetcher
   static constexpr int64_t kMostGroups = 64;
+  static constexpr int kFirstOutput = kOrder == 0 ? Counts::kInputs : 0;
   // Each variant of the passes takes seconds to compile, so the rarer calls share the general ones.
   static constexpr bool kHasBands = kOrder < 2;
   static constexpr bool kHasQuick = kOrder < 2 && std::is_same_v<T, float>;
@@ -113,7 +114,8 @@ class RowKernel {
                   .class_inputs = {},
                   .attributes = tensors_.attributes,
                   .elements = tensors_.size,
-                  .coming = {}};
+                  .coming = {},
+                  .to_come = staged_read(0, worker)};
     for (int index = 0; reads_class_inputs() && index < Counts::kClassInputs; ++index)
       staged.class_inputs[index] = classes_ + index * tensors_.size;
     for (int index = 0; index < Arrays::kReads; ++index) {
@@ -173,11 +175,12 @@ class RowKernel {
   /// There may be several only if is_all_native().
   double run_long_rows(int64_t first, int64_t count, Arrays arrays, int worker, double factor) const {
     const int64_t start = tensors_.start_of(first);
+    const int64_t ahead = greater<int64_t>(tensors_.size, kElementsInBand);
     for (int index = 0; index < Arrays::kReads; ++index) {
       if (!reads(index) || !source(index)) continue;
       if (is_in_place(source(index))) {
         arrays.from[index] = source(index).native() + start;
-        arrays.coming[index] = arrays.from[index] + greater<int64_t>(tensors_.size, kElementsInBand / 2);
+        arrays.coming[index] = arrays.from[index] + ahead;
       } else {
         stage_row(source(index), start, tensors_.size, tensors_.inner, staged_read(index, worker));
       }
@@ -202,6 +205,8 @@ class RowKernel {
       if (is_in_place(source(index)))
         staged.coming[index] = source(index).native() + (band.first_row + band.rows) * band.size;
     }
+    if (const Floats<T> output = tensors_.outputs[kFirstOutput]; writes(kFirstOutput) && is_in_place(output))
+      staged.to_come = output.native() + (band.first_row + band.rows) * band.size;
     const double sum = run_passes<false>(staged, band.first_row, band.rows, worker, factor);
     for (int index = 0; index < Arrays::kWrites; ++index) {
       if (writes(index) && tensors_.outputs[index])

@@ -22,6 +22,7 @@ struct RowArrays {
   int64_t elements;
   /// What is worth fetching into the cache meanwhile, as far on as the next row or band is.
   const T* coming[kReads];
+  const T* to_come;  ///< The same, of a band's first output.
 };
 
 /// The numbers that each row has one of, for each lane.
@@ -161,12 +162,16 @@ class RowSweep {
       store_in(sweep.arrays_.to[index] + sweep.start_, value);
       if (kQuick && kOrder > 0) sweep.spoilt_ = hn::Or(sweep.spoilt_, hn::IsNaN(value.raw));
     }
-    HWY_INLINE void fetch_next_row() const {
-      const auto fetch = [&](int index) OPDOCK_INLINE_LAMBDA {
-        __builtin_prefetch(sweep.arrays_.coming[index] + sweep.start_ + offset(), 0, 2);
-      };
-      unrolled<Arrays::kInputs>(fetch);
-      if (kOrder > 0 && !RowCounts<Formula>::kIsLoss) fetch(Arrays::kUpstream);
+    /// The passes share this work, so that the memory is busy during each.
+    HWY_INLINE void fetch_coming(int pass) const {
+      const auto fetch = [&](const T* array)
+                             OPDOCK_INLINE_LAMBDA { __builtin_prefetch(array + sweep.start_ + offset(), 0, 2); };
+      constexpr int kLevels = RowCounts<Formula>::kLevels;
+      constexpr bool kIsLoss = RowCounts<Formula>::kIsLoss;
+      if (pass == (kIsLoss ? lesser(1, kLevels - 1) : 0))
+        unrolled<Arrays::kInputs>([&](int index) OPDOCK_INLINE_LAMBDA { fetch(sweep.arrays_.coming[index]); });
+      if (kOrder > 0 && !kIsLoss && pass == lesser(1, kLevels)) fetch(sweep.arrays_.coming[Arrays::kUpstream]);
+      if ((kOrder > 0 || !kIsLoss) && pass == kLevels) fetch(sweep.arrays_.to_come);
     }
   };
 

@@ -122,7 +122,7 @@ class RowSweep {
     }
     OPDOCK_KERNEL_INLINE bool is_label() const { return at == sweep.label_; }
     OPDOCK_KERNEL_INLINE void write(int index, R value) const { sweep.write(index, at, value.raw); }
-    OPDOCK_KERNEL_INLINE void fetch_next_row() const {}
+    OPDOCK_KERNEL_INLINE void fetch_coming(int /*pass*/) const {}
   };
 
   OPDOCK_KERNEL_INLINE void write(int index, int64_t at, T value) const {
