@@ -165,7 +165,7 @@ def test_a_swap_does_not_split_forward_from_backward(tmp_path, compiled, success
 
 def test_what_has_no_derivative_says_so():
     x, y = normal(3), normal(3)
-    (slope,) = torch.autograd.grad(ot.huber_loss(x, y), x, create_graph=True)
+    (slope,) = torch.autograd.grad(ot.ops.sigmoid(x).sum(), x, create_graph=True)
     with pytest.raises(opdock.Error, match="no second derivatives"):
         slope.sum().backward()
     with pytest.raises(opdock.Error, match="no gradient for Labels"):

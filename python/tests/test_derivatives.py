@@ -45,7 +45,7 @@ FIRST_ORDER = {
 def slope_of(f, direction):
     def slope(x):
         x = x if x.requires_grad else x.clone().requires_grad_()
-        return (torch.autograd.grad(f(x) + 0 * x.square().sum(), x, create_graph=True)[0] * direction).sum()
+        return (torch.autograd.grad(f(x) + 0 * x.tanh().sum(), x, create_graph=True)[0] * direction).sum()
 
     return slope
 

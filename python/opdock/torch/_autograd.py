@@ -88,7 +88,9 @@ class Backward:
 
 def refusal(schema: Schema, is_gradient: bool) -> Callable[..., None]:
     """The backward pass of an op that has no gradient op."""
-    reason = "its plugin offers no derivative of it" if is_gradient else "it has no gradient; detach its inputs"
+    reason = (
+        "its plugin gives no second derivatives through it" if is_gradient else "it has no gradient; detach its inputs"
+    )
 
     def backward(ctx: Any, *upstreams: Tensor) -> None:
         raise _native.BadCallError(f"{schema.title}: {reason}")

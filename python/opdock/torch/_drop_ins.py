@@ -24,7 +24,9 @@ def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -
 
 def _as_pytorch_gives_it(loss: Tensor, dtype: torch.dtype) -> Tensor:
     """An op gives the loss of half-precision inputs in float32, which PyTorch does only under autocast."""
-    return loss if loss.dtype == dtype or torch.is_autocast_enabled(loss.device.type) else loss.to(dtype)
+    if loss.dtype == dtype:
+        return loss
+    return loss.to(torch.promote_types(dtype, torch.float32) if torch.is_autocast_enabled(loss.device.type) else dtype)
 
 
 def cross_entropy(
