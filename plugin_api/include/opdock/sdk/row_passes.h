@@ -7,30 +7,11 @@
 // input's gradient. For a second derivative, all of this is done on numbers that move along the given direction.
 #pragma once
 
+#include <opdock/sdk/reals.h>
 #include <opdock/sdk/row_plan.h>
 
 OPDOCK_SDK_BEGIN
 namespace detail {
-
-/// Calls visit(index) for each index below kCount, without a loop.
-template <int kCount, class Visit>
-OPDOCK_KERNEL_INLINE void unrolled(const Visit& visit) {
-  if constexpr (kCount > 0) {
-    unrolled<kCount - 1>(visit);
-    visit(kCount - 1);
-  }
-}
-
-/// What a pass gathers: each reduction's value, and then, for a second derivative, each one's rate.
-template <class T, int kCount>
-struct RowTotals {
-  Real<T> of[kCount > 0 ? kCount : 1];
-
-  // An implicit one would be a loop, which keeps the array out of registers.
-  OPDOCK_KERNEL_INLINE RowTotals() : RowTotals(std::make_index_sequence<greater(kCount, 1)>()) {}
-  template <size_t... kAt>
-  OPDOCK_KERNEL_INLINE explicit RowTotals(std::index_sequence<kAt...> /*places*/) : of{Real<T>(0.0 * kAt)...} {}
-};
 
 /// What a pass does with the exponentials of the first shifted_exp.
 enum class Kept { unused, written, read };
@@ -47,7 +28,8 @@ class RowPasses : RowCounts<Formula> {
   using Counts::kReductions;
   using R = std::conditional_t<(kOrder > 1), Moving<T>, Real<T>>;
   static constexpr int kParts = (kOrder > 1 ? 2 : 1) * kReductions;
-  using Totals = RowTotals<T, kParts>;
+  /// What a pass gathers: each reduction's value, and then, for a second derivative, each one's rate.
+  using Totals = Reals<T, kParts>;
 
  public:
   /// The forward passes, a loss's own arithmetic, the backward passes, and the writing. Some may be empty.

@@ -3,6 +3,7 @@
 
 #include <opdock/sdk/cpu/convert.h>
 #include <opdock/sdk/pointwise_tensors.h>
+#include <opdock/sdk/reals.h>
 
 #include <cmath>
 #include <functional>
@@ -33,6 +34,7 @@ class PointwiseKernel {
   static constexpr int kArguments = Formula::kArguments;
   static constexpr int kDirections = kOrder > 1 ? kArguments : 0;
   static constexpr int kSlopes = kOrder > 0 ? Formula::kSlopes : 0;
+  static constexpr int kUsualSlopes = 2;
   static constexpr int kExtras = kOrder > 0 ? 0 : Formula::kExtras;
   static constexpr int64_t kTaskSize = 32768;  // about 10 us of work, which pays for waking a thread
   static constexpr int64_t kBlockSize = 512;   // widened copies stay in L1, and a lane's float sum stays short
@@ -47,8 +49,8 @@ class PointwiseKernel {
 
   // Whole vectors of elements, in the type that they are computed in.
   struct Block {
-    const T* from[kReads];
-    T* to[kWrites];  // null where unwanted
+    const T* from[kReads];  // null where constant
+    T* to[kWrites];         // null where unwanted
     int64_t count;
   };
 
@@ -72,13 +74,6 @@ class PointwiseKernel {
     const int64_t end = lesser(start + kTaskSize, tensors_.size);
     HWY_ALIGN T read[kReads][kBlockSize];
     HWY_ALIGN T written[kWrites][kBlockSize];
-    HWY_UNROLL(32)
-    for (int i = 0; i < kReads; ++i) {
-      if (source(i)) continue;
-      const Vec<T> constant = splat(constant_source(i));
-      for (int64_t at = 0; at < lesser(kBlockSize, end - start); at += kLanes<T>) store(constant, read[i] + at);
-    }
-
     double sum = 0;
     for (int64_t first = start, count = 0; first < end; first += count) {
       // The last few elements are a block of their own, which is copied, so that the formula is compiled once.
@@ -88,8 +83,8 @@ class PointwiseKernel {
       block.count = count;
       HWY_UNROLL(32)
       for (int i = 0; i < kReads; ++i) {
-        block.from[i] = source(i) ? readable(source(i), first, count, read[i]) : read[i];
-        if (is_tail) store(load_first(std::exchange(block.from[i], read[i]), count, T{1}), read[i]);
+        block.from[i] = source(i) ? readable(source(i), first, count, read[i]) : nullptr;
+        if (is_tail && source(i)) store(load_first(std::exchange(block.from[i], read[i]), count, T{1}), read[i]);
       }
       HWY_UNROLL(32)
       for (int i = 0; i < kWrites; ++i)
@@ -113,6 +108,9 @@ class PointwiseKernel {
       const bool first_alone = std::all_of(block.to + 1, block.to + kSlopes, std::logical_not());
       const double sum = first_alone ? sweep<true, Care::hasty, 1>(block) : sweep<true, Care::hasty, kLoss>(block);
       return std::isnan(sum) ? sweep<true, Care::careful, kLoss>(block) : sum;
+    } else if constexpr (kOrder == 1 && kSlopes > kUsualSlopes && std::is_same_v<T, float>) {
+      const bool few = std::all_of(block.to + kUsualSlopes, block.to + kSlopes, std::logical_not());
+      return few ? sweep<kValues, Care::careful, kUsualSlopes>(block) : sweep<true, Care::careful, kLoss>(block);
     } else {
       return sweep<kValues, Care::careful, kLoss>(block);
     }
@@ -122,26 +120,30 @@ class PointwiseKernel {
   /// care.
   template <bool kValues, Care kCare, int kFirst>
   [[gnu::flatten, gnu::noinline]] double sweep(const Block& given) const {
-    const Block block = given;
+    Block block = given;
+    Reals<T, kReads> constants;
+    unrolled<kReads>([&](int i) OPDOCK_INLINE_LAMBDA {
+      if (!block.from[i]) constants.of[i].raw = splat(constant_source(i));
+    });
     Vec<T> sum = splat(T{0});
     auto spoilt = hn::FirstN(kTag<T>, 0);
     for (int64_t at = 0; at < block.count; at += kLanes<T>) {
-      R read[kReads];
-      HWY_UNROLL(32)
-      for (int i = 0; i < kReads; ++i) {
+      Reals<T, kReads> read;
+      unrolled<kReads>([&](int i) OPDOCK_INLINE_LAMBDA {
+        read.of[i] = constants.of[i];
+        if (i > 0 && !block.from[i]) return;
         __builtin_prefetch(block.from[i] + at + kAhead);
-        read[i] = R::of(load(block.from[i] + at));
-      }
-      R results[kWrites];
-      compute<kCare>(read, results);
-      HWY_UNROLL(32)
-      for (int i = 0; i < kWrites; ++i) {
-        if (!(i == kLoss ? kValues : i < kFirst) || !block.to[i]) continue;
+        read.of[i].raw = load(block.from[i] + at);
+      });
+      Reals<T, kWrites> results;
+      compute<kCare>(read.of, results.of);
+      unrolled<kWrites>([&](int i) OPDOCK_INLINE_LAMBDA {
+        if (!(i == kLoss ? kValues : i < kFirst) || !block.to[i]) return;
         __builtin_prefetch(block.to[i] + at + kAhead);
-        store(results[i].raw, block.to[i] + at);
-        if (kCare == Care::hasty && i < kLoss) spoilt = hn::Or(spoilt, hn::IsNaN(results[i].raw));
-      }
-      if (kValues) sum += results[kLoss].raw;
+        store(results.of[i].raw, block.to[i] + at);
+        if (kCare == Care::hasty && i < kLoss) spoilt = hn::Or(spoilt, hn::IsNaN(results.of[i].raw));
+      });
+      if (kValues) sum += results.of[kLoss].raw;
     }
     if (!hn::AllFalse(kTag<T>, spoilt)) return kNaN<double>;
     return sum_of(hn::IfThenElseZero(hn::FirstN(kTag<T>, lesser<int64_t>(block.count, kLanes<T>)), sum));
@@ -156,8 +158,9 @@ class PointwiseKernel {
     } else {
       const auto point = Formula::template at<kOrder == 1, kCare>(read);
       results[kLoss] = point.value;
-      HWY_UNROLL(32)
-      for (int i = 0; i < kLoss; ++i) results[i] = kOrder == 1 ? read[kReads - 1] * point.slopes[i] : point.extras[i];
+      unrolled<kLoss>([&](int i) OPDOCK_INLINE_LAMBDA {
+        results[i] = kOrder == 1 ? read[kReads - 1] * point.slopes[i] : point.extras[i];
+      });
     }
   }
 

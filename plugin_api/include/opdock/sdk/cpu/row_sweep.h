@@ -75,8 +75,8 @@ class RowSweep {
   }
 
   template <uint32_t kSums, uint32_t kPeaks, int kCount, class Visit>
-  HWY_INLINE void fold(RowTotals<T, kCount>& totals, const Visit& visit) const {
-    using Totals = RowTotals<T, kCount>;
+  HWY_INLINE void fold(Reals<T, kCount>& totals, const Visit& visit) const {
+    using Totals = Reals<T, kCount>;
     const auto is_peak = [](int part) OPDOCK_INLINE_LAMBDA { return (kPeaks >> part & 1) != 0; };
     const auto nothing = [&](int part) OPDOCK_INLINE_LAMBDA { return R(is_peak(part) ? -kInfinity<double> : 0); };
     const auto add = [&](Totals& to, const Totals& terms) OPDOCK_INLINE_LAMBDA {
@@ -213,7 +213,7 @@ class RowSweep {
   mutable typename R::Condition spoilt_ = hn::FirstN(kTag<T>, 0);
   R label_weight_;
   R upstream_;
-  RowTotals<T, RowCounts<Formula>::kAttributes> attributes_;
+  Reals<T, RowCounts<Formula>::kAttributes> attributes_;
 };
 
 }  // namespace detail

@@ -71,8 +71,8 @@ class RowSweep {
   }
 
   template <uint32_t kSums, uint32_t kPeaks, int kCount, class Visit>
-  OPDOCK_KERNEL_INLINE void fold(RowTotals<T, kCount>& totals, const Visit& visit) const {
-    using Totals = RowTotals<T, kCount>;
+  OPDOCK_KERNEL_INLINE void fold(Reals<T, kCount>& totals, const Visit& visit) const {
+    using Totals = Reals<T, kCount>;
     unrolled<kCount>([&](int part) { totals.of[part].raw = (kPeaks >> part & 1) != 0 ? -kInfinity<T> : 0; });
     for (int64_t first = team_.rank(); first < elements_; first += kAtOnce * team_.size) {
       Totals sums;  // sums of sums keep the rounding of a long row small
