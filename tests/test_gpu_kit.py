@@ -54,6 +54,13 @@ def test_the_last_stage_needs_nothing_from_the_checkout(kit, tmp_path):
     assert str(BUILD / "test_plugins").encode() not in (kit / "bin/swap_test").read_bytes()
 
 
+def test_each_plugins_tests_run_under_its_own_name(kit):
+    for plugin, suite in (("plugins/huber_loss", "HuberLoss."), ("test_plugins/sdk", "RowOp.")):
+        settings = os.environ | {"OPDOCK_TEST_PLUGIN": str(kit / f"{plugin}.so"), "LD_LIBRARY_PATH": str(kit / "lib")}
+        printed = call(kit / f"bin/{Path(plugin).name}_test", "--gtest_filter=-*ManyRows*", env=settings).stdout
+        assert suite in printed and "CrossEntropy" not in printed and "ManyRowsGive" not in printed
+
+
 def test_without_a_gpu_nothing_passes(kit, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OPDOCK_CONFORMANCE", str(tmp_path / "none"))

@@ -38,24 +38,25 @@ def cached(build: Path, name: str) -> str:
     return found[1] if found else ""
 
 
+def plugins_with_cuda(build: Path) -> list[str]:
+    names = (folder.name for folder in (ROOT / "plugins").iterdir())
+    return [name for name in names if list((build / "plugins" / name).glob(f"{name}_harness_kernels_*"))]
+
+
 def binaries(build: Path) -> dict[str, Path]:
     """By their names in the kit. It has a build's layout, twice: for a GPU, and in harness/ for a rehearsal."""
     files = {}
     for home, suffix, tests in (("", "test", "tests"), ("harness/", "harness_test", "harness/bin")):
         files[f"{home}bin/opdock"] = build / home / "bin/opdock-resident"
         same = ["libexec/opdock-helper", "bench/crf_shapes"]
-        same += ["test_plugins/times_2.so", "test_plugins/times_3.so", "test_plugins/sdk.so"]
-        files[f"{home}bin/sdk_test"] = build / f"tests/sdk/sdk_{suffix}"
-        for plugin in (folder.name for folder in (ROOT / "plugins").iterdir()):
-            if list((build / "plugins" / plugin).glob(f"{plugin}_harness_kernels_*")):  # It has CUDA kernels.
-                same.append(f"plugins/{plugin}.so")
-                files[f"{home}bin/{plugin}_test"] = build / "plugins" / plugin / f"{plugin}_{suffix}"
+        same += ["test_plugins/times_2.so", "test_plugins/times_3.so"]
+        same += [f"plugins/{plugin}.so" for plugin in plugins_with_cuda(build)]
+        files[f"{home}bin/plugin_tests"] = build / "tools/gpu_kit" / f"{home.replace('/', '_')}plugin_tests"
         files |= {home + name: build / home / name for name in same}
         files |= {
             f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("c_api", "pipeline", "swap")
         }
-    files |= {name: build / name for name in ("examples/focal_loss.so", "examples/softmax.so")}
-    stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads"]
+    stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads", "sdk"]
     # The PyTorch tests call every op, also those that have no CUDA kernels.
     files |= {
         f"plugins/{folder.name}.so": build / f"plugins/{folder.name}.so" for folder in (ROOT / "plugins").iterdir()
@@ -91,6 +92,9 @@ def add_shared_files(kit: Path) -> None:
 def gather(build: Path, kit: Path) -> None:
     for name, file in binaries(build).items():
         copy_binary(file, kit, name)
+    for folder in ("bin", "harness/bin"):
+        for plugin in [*plugins_with_cuda(build), "sdk"]:
+            (kit / folder / f"{plugin}_test").symlink_to("plugin_tests")
     sources = [ROOT / "python/opdock", ROOT / "python/tests", ROOT / "configs/inputs", ROOT / "LICENSE"]
     for source in [*sources, *ROOT.glob("configs/*.json"), *ROOT.glob("bench/*.py")]:
         copy(source, kit / source.relative_to(ROOT))

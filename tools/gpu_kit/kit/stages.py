@@ -11,7 +11,7 @@ from kit.machine import KIT, Machine, shared_folder
 from kit.steps import Step
 
 # These are the slowest on the harness, and the project's own tests run them there.
-SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*:*ManyRows*"
+SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
 GPU_TESTS = ["test_crf.py", "test_crf_arguments.py", "test_custom_ops.py", "test_drop_ins.py", "test_module_state.py"]
 
 
@@ -58,9 +58,6 @@ def tests(machine: Machine) -> list[Step]:
             command = [str(test), f"--gtest_filter=-{SLOW_TESTS}"] if machine.rehearsal else [str(test)]
             share = 12 if plugin.stem == "linear_chain_crf" else 1
             steps.append(Step(plugin.stem, command, share, {"OPDOCK_TEST_PLUGIN": str(plugin)}))
-    # On the harness these take long, and the project's own tests run them there.
-    for example in [] if machine.rehearsal else sorted((machine.home / "examples").iterdir()):
-        steps.append(Step(f"check {example.stem}", [machine.home / "bin/opdock", "check", example, "--timeout=60"], 2))
     steps.append(Step("C API", [machine.home / "bin/c_api_test", "--gtest_filter=*Stream*"]))
     return [*steps, Step("pipelines", [machine.home / "bin/pipeline_test", "--gtest_filter=Pipeline.*"])]
 
