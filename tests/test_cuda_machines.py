@@ -54,9 +54,7 @@ def test_a_plugin_is_tried_on_a_gpu_in_exclusive_mode_by_the_host_itself(tmp_pat
 @needs_harness
 def test_compiling_ptx_may_outlast_the_time_limit():
     plugin = BUILD / "harness/test_plugins/times_3.so"
-    done = call(
-        HARNESS, "check", plugin, "--timeout", 2, status=1, env=os.environ | {"OPDOCK_HARNESS_GPU": "future"}
-    )  # It fails because the harness's libraries are not the system's.
+    done = call(HARNESS, "check", plugin, "--timeout", 2, env=os.environ | {"OPDOCK_HARNESS_GPU": "future"})
     assert re.search(r"passed +times: examples", done.stdout), done.stdout
 
 

@@ -58,7 +58,7 @@ def test_each_plugins_tests_run_under_its_own_name(kit):
     for plugin, suite in (("plugins/huber_loss", "HuberLoss."), ("test_plugins/sdk", "RowOp.")):
         settings = os.environ | {"OPDOCK_TEST_PLUGIN": str(kit / f"{plugin}.so"), "LD_LIBRARY_PATH": str(kit / "lib")}
         printed = call(kit / f"bin/{Path(plugin).name}_test", "--gtest_filter=-*ManyRows*", env=settings).stdout
-        assert suite in printed and "CrossEntropy" not in printed and "ManyRowsGive" not in printed
+        assert f"OK ] {suite}" in printed and "] CrossEntropy" not in printed and "] RowOp.ManyRows" not in printed
 
 
 def test_without_a_gpu_nothing_passes(kit, tmp_path, monkeypatch):
