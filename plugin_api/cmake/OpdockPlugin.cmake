@@ -55,6 +55,9 @@ function(opdock_define_plugin name)
 
   if(arg_KERNELS OR arg_CPU_KERNELS)
     find_path(OPDOCK_HIGHWAY_INCLUDE hwy/highway.h REQUIRED DOC "Highway's headers, from libhwy-dev")
+    # These checks keep a formula's dual numbers in memory, and it then takes many times as long to compile.
+    set_property(SOURCE ${arg_KERNELS} APPEND PROPERTY COMPILE_OPTIONS
+      "$<$<CONFIG:Sanitized>:-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr,bool,enum>")
     set(instruction_sets BASELINE)
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT OPDOCK_BASELINE_ONLY)
       list(APPEND instruction_sets AVX2 AVX512)
