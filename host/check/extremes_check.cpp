@@ -81,7 +81,7 @@ class Reference {
     constexpr double kNearOverflow = 1e30;
     for (const auto& [name, tensor] : results_) {
       if (!is_floating(tensor.dtype())) continue;  // Rounding may break a tie either way.
-      const double floor = testing::is_gradient(name) ? std::max(1.0, testing::largest_finite(tensor)) : 1;
+      const double floor = testing::error_floor(name, tensor);
       const std::vector<double> wanted = tensor.to_doubles();
       const std::vector<double> gotten = got.at(name).to_doubles();
       for (size_t at = 0; at < wanted.size(); ++at) {

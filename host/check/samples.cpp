@@ -104,8 +104,7 @@ Op source_of(const Op& op) {
 
 Sample for_gradient_of(const Op& op, Sample sample) {
   const Tensors inputs = inputs_as(op.schema(), sample.inputs, testing::exact_dtype(op));
-  const Tensors outputs = op.call(inputs, sample.attributes, testing::all_outputs(op, inputs, sample.attributes));
-  sample.inputs = testing::gradient_inputs(op, inputs, outputs);
+  sample.inputs = testing::gradient_inputs(op, inputs, sample.attributes, {});
   sample.attributes = attributes_for(op.gradient().value().schema(), sample.attributes);
   return sample;
 }

@@ -17,8 +17,7 @@ constexpr double kFloat64Tolerance = 1e-9;
 
 std::string difference_within_rounding(const Tensors& got, const Tensors& want, double tolerance) {
   for (const auto& [name, tensor] : got) {
-    // A gradient may be a sum whose terms cancel, so its error goes with its largest element.
-    const double floor = is_gradient(name) ? std::max(1.0, largest_finite(want.at(name))) : 1;
+    const double floor = error_floor(name, want.at(name));
     if (const auto found = first_difference(tensor, want.at(name), tolerance + rounding_of(tensor.dtype()), floor))
       return name + *found;
   }
@@ -55,7 +54,10 @@ std::string inputs_at(const Tensors& inputs, const Shape& shape, int64_t at) {
   return values.empty() ? "" : ", where " + listed(values);
 }
 
-bool is_gradient(std::string_view result) { return result.find(kGradientSuffix) != std::string_view::npos; }
+// A gradient may be a sum whose terms cancel, so its error goes with its largest element.
+double error_floor(std::string_view name, const Tensor& wanted) {
+  return name.find(kGradientSuffix) != std::string_view::npos ? std::max(1.0, largest_finite(wanted)) : 1;
+}
 
 bool has_kernel(const Op& op, DeviceKind device, DType dtype) {
   return std::ranges::any_of(op.schema().kernels, [&](const KernelSchema& kernel) {
@@ -125,6 +127,10 @@ Tensors gradient_inputs(const Op& op, const Tensors& inputs, const Tensors& outp
             : value;
   }
   return all;
+}
+
+Tensors gradient_inputs(const Op& op, const Tensors& inputs, const Attributes& attributes, const CallOptions& target) {
+  return gradient_inputs(op, inputs, op.call(inputs, attributes, all_outputs(op, inputs, attributes), target));
 }
 
 Tensors values_and_gradients(const Op& op, const Tensors& inputs, const Attributes& attributes,

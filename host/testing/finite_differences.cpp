@@ -69,9 +69,11 @@ std::optional<double> contradiction(const WeightedOutputs& sum, const std::strin
     return std::nullopt;
 
   // Where large terms cancel, their rounding spoils a short step.
-  constexpr double kLongStep = 1e-4;
-  const double coarse = (sum.slope(input, at, kLongStep) + sum.slope(input, at, -kLongStep)) / 2;
-  if (precise && std::abs(claimed - coarse) <= tolerance * (1 + std::abs(coarse))) return std::nullopt;
+  if (precise) {
+    constexpr double kLongStep = 1e-4;
+    const double coarse = (sum.slope(input, at, kLongStep) + sum.slope(input, at, -kLongStep)) / 2;
+    if (std::abs(claimed - coarse) <= tolerance * (1 + std::abs(coarse))) return std::nullopt;
+  }
 
   // Across a jump or near a pole, what is measured follows the step.
   constexpr double kLonger = 4;
@@ -107,9 +109,8 @@ std::string second_derivative_error(const Op& op, const Tensors& inputs, const A
                                     const CallOptions& target) {
   const std::optional<Op> gradient = op.gradient();
   if (!gradient) return op.schema().name + " has no gradient op";
-  const Tensors outputs = op.call(inputs, attributes, all_outputs(op, inputs, attributes), target);
-  return gradient_error(*gradient, gradient_inputs(op, inputs, outputs), attributes_for(gradient->schema(), attributes),
-                        target);
+  return gradient_error(*gradient, gradient_inputs(op, inputs, attributes, target),
+                        attributes_for(gradient->schema(), attributes), target);
 }
 
 }  // namespace opdock::testing

@@ -77,8 +77,8 @@ class BoundCall {
 
   /// Tensors are dense and row-major, and lie on the call's device. An output overlaps nothing.
   struct Memory {
-    std::span<void* const>
-        inputs;  ///< In the ports' order, as are the outputs; null or left off where there is no type.
+    // Both are in the ports' order. A port that has no type is null, or left off.
+    std::span<void* const> inputs;
     std::span<void* const> outputs;
     void* workspace = nullptr;     ///< Aligned to 64 bytes. On the CPU it may be null, and the call then allocates it.
     void* stream = nullptr;        ///< A GPU's cudaStream_t.

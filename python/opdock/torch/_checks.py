@@ -47,8 +47,13 @@ def _mask_as_bool(mask: Tensor) -> Tensor:
     return live
 
 
-mask_as_bool = _define("_mask_as_bool(Tensor mask) -> Tensor", _mask_as_bool, lambda mask: mask.bool())
-"""Refuses any value but 0 and 1. The mask must not be bool already."""
+_checked_mask = _define("_mask_as_bool(Tensor mask) -> Tensor", _mask_as_bool, lambda mask: mask.bool())
+
+
+def mask_as_bool(mask: Tensor) -> Tensor:
+    """Refuses any value but 0 and 1."""
+    live: Tensor = mask if mask.dtype == torch.bool else _checked_mask(mask.detach())
+    return live
 
 
 def _watch_gold_paths(

@@ -162,7 +162,7 @@ class CRF(FillsMissingKeys):
         if torch.float64 in (emissions.dtype, transition.dtype):
             emissions, transition = emissions.double(), transition.double()
         if mask is not None:
-            mask = self._swap_axes(mask if mask.dtype == torch.bool else mask_as_bool(mask.detach()))
+            mask = self._swap_axes(mask_as_bool(mask))
         return self._swap_axes(emissions), transition, mask
 
     def _allowed(self, constraints: Tensor, transition: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def query_rank_loss(
     `input` holds scores and `target` relevances. With `offsets`, query q has the rows from offsets[q] up to
     offsets[q + 1]. Without them, both are [queries, documents], and `lengths` or `mask` says which documents count.
     """
-    live = mask if mask is None or mask.dtype == torch.bool else mask_as_bool(mask)
+    live = None if mask is None else mask_as_bool(mask)
     loss: Tensor = ops.query_rank_loss(
         input, matching(target, input), offsets, lengths, live, weighting=weighting, reduction=reduction
     )
