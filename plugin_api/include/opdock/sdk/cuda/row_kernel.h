@@ -31,8 +31,8 @@ OPDOCK_KERNEL_INLINE double loss_factor(const RowTensors<Formula, T>& tensors, c
 }
 
 template <class Formula, class T, int kOrder>
-__global__ void run_rows(RowTensors<Formula, T> tensors, RowTeam team, const double* block_weights, int count,
-                         double* block_sums) {
+__global__ void __launch_bounds__(kMostRowThreads, sizeof(T) == sizeof(float) && kOrder < 2 ? 2 : 1)
+    run_rows(RowTensors<Formula, T> tensors, RowTeam team, const double* block_weights, int count, double* block_sums) {
   using Sweep = RowSweep<Formula, T, kOrder>;
   const Sweep sweep(tensors, team, kOrder > 0 ? loss_factor(tensors, block_weights, count) : 1);
   using Passes = RowPasses<Formula, T, kOrder, Sweep>;

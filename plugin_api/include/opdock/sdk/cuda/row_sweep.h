@@ -1,36 +1,12 @@
-// A GPU's way through a row, for row_passes.h. A team is one thread, part of a warp, a warp or a block.
+// A GPU's way through a row, for row_passes.h.
 #pragma once
 
-#include <opdock/sdk/cuda/team.h>
+#include <opdock/sdk/cuda/row_team.h>
 #include <opdock/sdk/row_passes.h>
 #include <opdock/sdk/row_tensors.h>
 
 OPDOCK_SDK_BEGIN
 namespace detail {
-
-inline constexpr int kRowBlockThreads = 256;
-
-struct RowTeam {
-  int size;
-
-  static RowTeam for_rows(int64_t rows, int64_t elements, int64_t inner) {
-    constexpr int64_t kRowsToFillGpu = 16384;
-    constexpr int64_t kMostForWarp = 2048;  // past 64 elements a thread, a block's barriers cost less than the wait
-    constexpr int64_t kElementsInThread = 4;
-    // Neighbouring threads should read neighbouring memory, which for a strided row is the next row's.
-    if (inner >= kWarpSize / 4 && rows >= kRowsToFillGpu) return {1};
-    if (elements > kMostForWarp) return {kRowBlockThreads};
-    return {LaneGroup::for_items(ceil_div(elements, kElementsInThread)).size};
-  }
-  Grid grid(int64_t rows) const { return {ceil_div(rows, kRowBlockThreads / size), kRowBlockThreads}; }
-
-  OPDOCK_KERNEL_INLINE int rank() const { return LaneGroup{size}.rank(); }
-  OPDOCK_KERNEL_INLINE int64_t index() const { return LaneGroup{size}.index(); }
-  template <class T, class Combine>
-  OPDOCK_KERNEL_INLINE T reduce(T value, Combine combine) const {
-    return size > kWarpSize ? Block::reduce(value, combine) : LaneGroup{size}.reduce(value, combine);
-  }
-};
 
 template <class Formula, class T, int kOrder>
 class RowSweep {
@@ -47,11 +23,7 @@ class RowSweep {
     const int64_t row = team.index();
     if (row >= tensors.rows) return;
     start_ = tensors.start_of(row);
-    if (!tensors.is_live(row) || tensors.has_bad_label(row)) {
-      is_skipped_ = true;
-      if_skipped_ = tensors.is_live(row) ? kNaN<T> : 0;
-      return;
-    }
+    if (!tensors.is_live(row) || tensors.has_bad_label(row)) return;
     elements_ = static_cast<int>(tensors.size);
     if (kOrder > 0 && Counts::kIsLoss) upstream_ = tensors.upstream_of_loss(row, factor);
     if constexpr (Counts::kHasLabel) {
@@ -67,16 +39,24 @@ class RowSweep {
 
   template <class Visit>
   OPDOCK_KERNEL_INLINE void for_each(const Visit& visit) const {
-    for (int64_t first = team_.rank(); first < elements_; first += kAtOnce * team_.size) visit_some(first, visit);
+    for (Slots slots(team_, elements_); slots.holds(0); slots.advance()) {
+      Written written{};
+      visit_some(slots, written, visit);
+      unrolled<kWrites>([&](int index) {
+        const Floats<T> output = tensors_.outputs[kFirstWrite + index];
+        if (output) slots.store(written[index], output, start_, tensors_.inner);
+      });
+    }
   }
 
   template <uint32_t kSums, uint32_t kPeaks, int kCount, class Visit>
   OPDOCK_KERNEL_INLINE void fold(Reals<T, kCount>& totals, const Visit& visit) const {
     using Totals = Reals<T, kCount>;
     unrolled<kCount>([&](int part) { totals.of[part].raw = (kPeaks >> part & 1) != 0 ? -kInfinity<T> : 0; });
-    for (int64_t first = team_.rank(); first < elements_; first += kAtOnce * team_.size) {
+    for (Slots slots(team_, elements_); slots.holds(0); slots.advance()) {
       Totals sums;  // sums of sums keep the rounding of a long row small
-      visit_some(first, [&](const Element& element) {
+      Written none;
+      visit_some(slots, none, [&](const Element& element) {
         const Totals terms = visit(element);
         unrolled<kCount>([&](int part) {
           if ((kPeaks >> part & 1) != 0) totals.of[part].raw = Largest()(totals.of[part].raw, terms.of[part].raw);
@@ -95,69 +75,71 @@ class RowSweep {
 
   /// Fills the outputs of a row that was skipped, and returns the row's loss.
   OPDOCK_KERNEL_INLINE T finish(T loss) const {
-    if (!is_skipped_) return loss;
+    const int64_t row = team_.index();
+    if (elements_ > 0 || row >= tensors_.rows) return loss;
+    const T filling = tensors_.is_live(row) ? kNaN<T> : 0;
     for (int64_t at = team_.rank(); at < tensors_.size; at += team_.size) {
-      unrolled<Counts::kInputs + (Counts::kIsLoss ? 0 : 1)>([&](int index) { write(index, at, if_skipped_); });
+      unrolled<kWrites>([&](int index) {
+        const Floats<T> output = tensors_.outputs[kFirstWrite + index];
+        if (output) output.set(start_ + at * tensors_.inner, filling);
+      });
     }
-    return if_skipped_;
+    return filling;
   }
 
  private:
   static constexpr int kReads = Counts::kInputs * (kOrder > 1 ? 2 : 1) + (kOrder > 0 && !Counts::kIsLoss ? 1 : 0);
-  /// A thread waits for all of its loads at the first use of one, so it makes about eight before it uses any.
-  static constexpr int kAtOnce = kOrder > 1 || sizeof(T) > sizeof(float) ? 1 : greater(8 / kReads, 1);
+  /// Among the outputs: the gradients, the result, or both.
+  static constexpr int kFirstWrite = kOrder > 0 ? 0 : Counts::kInputs;
+  static constexpr int kWrites = (kOrder > 0 ? Counts::kInputs : 0) + (kOrder == 1 || Counts::kIsLoss ? 0 : 1);
+  /// About eight loads are under way at once, where there are registers for them.
+  static constexpr int kSlots = kOrder > 1 || sizeof(T) > sizeof(float) ? 1 : greater(8 / kReads, 1);
+  using Slots = RowSlots<kSlots>;
+  using Written = T[greater(kWrites, 1)][kSlots];
+
+  struct Loaded {
+    T reads[kReads][kSlots];
+    T class_inputs[greater(Counts::kClassInputs, 1)][kSlots];
+  };
 
   struct Element {
     static constexpr bool kMayBeLabel = true;
-    const RowSweep& sweep;
-    int at;
-    T read[kReads];
+    const RowTensors<Formula, T>& tensors;
+    const Loaded& loaded;
+    Written& written;
+    int slot;
+    bool at_label;
 
-    OPDOCK_KERNEL_INLINE R input(int index) const { return R::of(read[index]); }
-    OPDOCK_KERNEL_INLINE R direction(int index) const { return R::of(read[Counts::kInputs + index]); }
-    OPDOCK_KERNEL_INLINE R upstream() const { return R::of(read[kReads - 1]); }
+    OPDOCK_KERNEL_INLINE R input(int index) const { return R::of(loaded.reads[index][slot]); }
+    OPDOCK_KERNEL_INLINE R direction(int index) const { return input(Counts::kInputs + index); }
+    OPDOCK_KERNEL_INLINE R upstream() const { return input(kReads - 1); }
     OPDOCK_KERNEL_INLINE R class_input(int index, double if_absent) const {
-      const Floats<T>& shared = sweep.tensors_.class_inputs[index];
-      return shared ? R::of(shared[at]) : R(if_absent);
+      return tensors.class_inputs[index] ? R::of(loaded.class_inputs[index][slot]) : R(if_absent);
     }
-    OPDOCK_KERNEL_INLINE bool is_label() const { return at == sweep.label_; }
-    OPDOCK_KERNEL_INLINE void write(int index, R value) const { sweep.write(index, at, value.raw); }
+    OPDOCK_KERNEL_INLINE bool is_label() const { return at_label; }
+    OPDOCK_KERNEL_INLINE void write(int index, R value) const { written[index - kFirstWrite][slot] = value.raw; }
     OPDOCK_KERNEL_INLINE void fetch_coming(int /*pass*/) const {}
   };
-
-  OPDOCK_KERNEL_INLINE void write(int index, int64_t at, T value) const {
-    if (tensors_.outputs[index]) tensors_.outputs[index].set(start_ + at * tensors_.inner, value);
-  }
 
   OPDOCK_KERNEL_INLINE Floats<T> source(int index) const {
     if (index < Counts::kInputs) return tensors_.inputs[index];
     return kOrder > 1 && index < 2 * Counts::kInputs ? tensors_.directions[index - Counts::kInputs] : tensors_.upstream;
   }
 
-  /// Elements past the row's end are 0.
-  OPDOCK_KERNEL_INLINE void load_some(Floats<T> from, int64_t first, T (&loaded)[kAtOnce]) const {
-    const int64_t place = start_ + first * tensors_.inner;
-    const int64_t step = team_.size * tensors_.inner;
-    const int left = kOrder > 1 && !from ? 0 : elements_ - static_cast<int>(first);
-    if (from.is_native()) {
-      unrolled<kAtOnce>([&](int at) { loaded[at] = at * team_.size < left ? from.native()[place + at * step] : 0; });
-      return;
-    }
-    uint16_t halves[kAtOnce];
-    unrolled<kAtOnce>([&](int at) { halves[at] = at * team_.size < left ? from.halves()[place + at * step] : 0; });
-    unrolled<kAtOnce>([&](int at) { loaded[at] = from.widened(halves[at]); });
-  }
-
   template <class Visit>
-  OPDOCK_KERNEL_INLINE void visit_some(int64_t first, const Visit& visit) const {
-    T loaded[kReads][kAtOnce];
-    unrolled<kReads>([&](int index) { load_some(source(index), first, loaded[index]); });
+  OPDOCK_KERNEL_INLINE void visit_some(const Slots& slots, Written& written, const Visit& visit) const {
+    Loaded loaded;
+    unrolled<kReads>([&](int index) {
+      for (T& value : loaded.reads[index]) value = 0;  // A direction may be absent.
+      if (kOrder < 2 || source(index)) slots.load(source(index), start_, tensors_.inner, loaded.reads[index]);
+    });
+    unrolled<Counts::kClassInputs>([&](int index) {
+      if (tensors_.class_inputs[index]) slots.load(tensors_.class_inputs[index], 0, 1, loaded.class_inputs[index]);
+    });
     OPDOCK_UNROLL
-    for (int at = 0; at < kAtOnce; ++at) {
-      if (at * team_.size >= elements_ - static_cast<int>(first)) break;
-      Element element{*this, static_cast<int>(first) + at * team_.size, {}};
-      unrolled<kReads>([&](int index) { element.read[index] = loaded[index][at]; });
-      visit(element);
+    for (int slot = 0; slot < kSlots; ++slot) {
+      if (!slots.holds(slot)) break;
+      visit(Element{tensors_, loaded, written, slot, slots.is(slot, label_)});
     }
   }
 
@@ -168,8 +150,6 @@ class RowSweep {
   int label_ = 0;
   T label_weight_ = 0;
   T upstream_ = 0;
-  bool is_skipped_ = false;
-  T if_skipped_ = 0;
 };
 
 }  // namespace detail
