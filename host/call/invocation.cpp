@@ -1,6 +1,7 @@
 #include "call/invocation.h"
 
 #include <opdock/ext/cancellation.h>
+#include <opdock/ext/counters.h>
 
 #include "core/fail.h"
 #include "core/file.h"
@@ -63,12 +64,23 @@ void Invocation::parallel_for(const opdock_call* call, int64_t count, opdock_tas
   static_cast<Invocation*>(call->host_data)->executor_->parallel_for(count, task, context);
 }
 
-const void* Invocation::find_extension(const opdock_call* /*call*/, const char* name) noexcept {
+const void* Invocation::find_extension(const opdock_call* asking, const char* name) noexcept {
   static constexpr opdock_cancellation kCancellation{
       sizeof(opdock_cancellation), [](const opdock_call* call) -> int32_t {
         const std::stop_token* const token = static_cast<Invocation*>(call->host_data)->cancellation_;
         return token && token->stop_requested() ? 1 : 0;
       }};
+  static constexpr opdock_counters kCounters{sizeof(opdock_counters),
+                                             [](const opdock_call* call, const char* counter) -> uint64_t* {
+                                               const auto* const invocation = static_cast<Invocation*>(call->host_data);
+                                               try {
+                                                 return invocation->counters_->find(invocation->schema_.name, counter);
+                                               } catch (const std::bad_alloc&) {
+                                                 return nullptr;
+                                               }
+                                             }};
+  if (static_cast<Invocation*>(asking->host_data)->counters_ && std::string_view(name) == OPDOCK_EXT_COUNTERS)
+    return &kCounters;
   return std::string_view(name) == OPDOCK_EXT_CANCELLATION ? &kCancellation : nullptr;
 }
 

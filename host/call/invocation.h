@@ -5,6 +5,7 @@
 
 #include <stop_token>
 
+#include "call/counters.h"
 #include "call/inference.h"
 #include "call/plugin.h"
 
@@ -42,6 +43,8 @@ class Invocation {
   void set_executor(Executor& executor) { executor_ = &executor; }
   /// The kernel may return early once a stop is requested there, and leave junk.
   void set_cancellation(const std::stop_token* token) { cancellation_ = token; }
+  /// Null, as at first, if nobody is counting.
+  void set_counters(Counters* counters) { counters_ = counters; }
   /// For a GPU. `fault` is a clear record in its memory, which the caller reads after it has synchronised.
   void set_stream(void* stream, opdock_fault* fault) {
     call_.stream = stream;
@@ -60,6 +63,7 @@ class Invocation {
   const OpSchema& schema_;
   Executor* executor_;
   const std::stop_token* cancellation_ = nullptr;
+  Counters* counters_ = nullptr;
   TensorTables inputs_;
   TensorTables outputs_;
   decltype(opdock_kernel::run) run_;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <nlohmann/json.hpp>
 
 #include "cli/loaded_run.h"
 #include "core/file.h"
@@ -40,14 +41,19 @@ void bench(const HostOptions& options, const RunArguments& arguments, double sec
   const std::vector<double> samples = sample_for(seconds, kFewestSamples, session, runs);
 
   const double median = samples[samples.size() / 2];
+  const std::vector<KernelCount> counts = session.run_and_count();
   if (json) {
-    fmt::print(R"({{"median_us": {:.4f}, "min_us": {:.4f}, "runs": {}, "scratch_bytes": {}}})"
+    auto by_op = nlohmann::json::object();
+    for (const KernelCount& count : counts) by_op[count.op][count.name] = count.value;
+    fmt::print(R"({{"median_us": {:.4f}, "min_us": {:.4f}, "runs": {}, "scratch_bytes": {}, "counts": {}}})"
                "\n",
-               median, samples.front(), samples.size() * runs, session.scratch_bytes());
-  } else {
-    fmt::print("median {:.3f} us, fastest {:.3f} us, over {} runs, with {} of scratch memory\n", median,
-               samples.front(), samples.size() * runs, text_of_bytes(session.scratch_bytes()));
+               median, samples.front(), samples.size() * runs, session.scratch_bytes(),
+               by_op.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    return;
   }
+  fmt::print("median {:.3f} us, fastest {:.3f} us, over {} runs, with {} of scratch memory\n", median, samples.front(),
+             samples.size() * runs, text_of_bytes(session.scratch_bytes()));
+  for (const KernelCount& count : counts) fmt::print("{} counted {} as {}\n", count.op, count.value, count.name);
 }
 
 }  // namespace opdock::cli

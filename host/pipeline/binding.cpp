@@ -194,6 +194,7 @@ void Binding::run_step(const Step& step, Invocation* invocation) {
       for (const ValueId value : step.accumulated) {
         if (std::ranges::count(added_in_place_, value) == 0) queue_.zero(addresses_[value], types_[value].bytes());
       }
+      invocation->set_counters(counters_);
       return invocation->run();
     case Step::Kind::add:
       return queue_.add(types_[result].dtype, addresses_[step.inputs[0]], addresses_[step.inputs[1]],
@@ -221,11 +222,13 @@ void Binding::queue_on_gpu() {
     run_steps();
     faults_->fetch(queue_);
   };
+  if (counters_) return queue_all();  // A graph would keep their addresses, or their absence.
   if (!replay_ && std::exchange(has_run_here_, true)) replay_ = plan_.replays->keep(queue_.record(queue_all));
   replay_ ? (*replay_)() : queue_all();
 }
 
-void Binding::run(const std::stop_token& cancellation) {
+void Binding::run(const std::stop_token& cancellation, Counters* counters) {
+  counters_ = counters;
   if (!faults_) {
     cancellation_ = cancellation;  // A GPU's work cannot be called back, and half of it must not become a graph.
     return run_steps();

@@ -30,7 +30,8 @@ class Binding {
 
   /// Points the steps at these inputs. Returns false, and must not run, if their types are not those it was made for.
   bool read_from(const Tensors& inputs);
-  void run(const std::stop_token& cancellation);
+  /// `counters` may be null.
+  void run(const std::stop_token& cancellation, Counters* counters);
 
   const std::shared_ptr<const PipelineInfo>& info() const { return info_; }
   const Tensors& outputs() const { return outputs_; }
@@ -54,6 +55,7 @@ class Binding {
   Queue& queue_;
   FaultRecords* faults_;
   std::stop_token cancellation_;
+  Counters* counters_ = nullptr;   // Of the present run.
   std::vector<TensorType> types_;  // For each value, as are the addresses.
   std::vector<void*> addresses_;
   std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.

@@ -13,7 +13,7 @@ struct Session::State {
         device(reader.pin()->target.device),
         queue(make_queue(device)) {}
 
-  const Tensors& run(const Plan& plan) {
+  const Tensors& run(const Plan& plan, Counters* counters) {
     const DeviceScope scope(device);
     // The binding keeps its info alive, so unlike a plan's address, that cannot be reused by a later plan.
     if (!binding || binding->info() != plan.info || (inputs_changed && !binding->read_from(inputs))) {
@@ -23,7 +23,7 @@ struct Session::State {
       binding.emplace(plan, inputs, sums, *queue, scratch, faults ? &*faults : nullptr);
     }
     inputs_changed = false;
-    binding->run(cancellation);
+    binding->run(cancellation, counters);
     return binding->outputs();
   }
 
@@ -94,7 +94,16 @@ void Session::cancel_on(std::stop_token token) { state_->cancellation = std::mov
 
 const Tensors& Session::run() {
   const auto plan = state_->reader.pin();
-  return within(plan->info->source, [&]() -> const Tensors& { return state_->run(*plan); });
+  return within(plan->info->source, [&]() -> const Tensors& { return state_->run(*plan, nullptr); });
+}
+
+std::vector<KernelCount> Session::run_and_count() {
+  const auto plan = state_->reader.pin();
+  return within(plan->info->source, [&] {
+    Counters counters(state_->device);
+    state_->run(*plan, &counters);
+    return counters.read();
+  });
 }
 
 std::shared_ptr<const PipelineInfo> Session::info() const {

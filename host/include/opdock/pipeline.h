@@ -1,6 +1,7 @@
 // A planned pipeline, and the buffers to run it with.
 #pragma once
 
+#include <opdock/kernel_count.h>
 #include <opdock/schema.h>
 
 #include <memory>
@@ -74,6 +75,8 @@ class Session {
 
   /// Runs, and waits for the device. The results are on the pipeline's device, and the next run overwrites them.
   const Tensors& run();
+  /// Makes one more run, and gives what the kernels counted in it.
+  std::vector<KernelCount> run_and_count();
   /// The pipeline as the last run found it, which one reload cannot split.
   std::shared_ptr<const PipelineInfo> info() const;
   /// What the last run used beyond its inputs and outputs: values between nodes, and workspaces.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/ext/cancellation.h>
+#include <opdock/ext/counters.h>
 #include <opdock/plugin.h>
 #include <opdock/sdk/error.h>
 #include <opdock/sdk/key.h>
@@ -86,8 +87,15 @@ class Call {
 
   /// Whether the host will discard the result, as when a server's client has gone. A long kernel may then skip work.
   bool is_cancelled() const {
-    const void* const table = raw_.find_extension ? raw_.find_extension(&raw_, OPDOCK_EXT_CANCELLATION) : nullptr;
+    const void* const table = extension(OPDOCK_EXT_CANCELLATION);
     return table && static_cast<const opdock_cancellation*>(table)->is_cancelled(&raw_) != 0;
+  }
+
+  /// A number for `opdock bench` to report, in the memory of the call's device. It is null unless the host is counting.
+  /// Ask for it outside parallel_for, and add to it atomically.
+  uint64_t* counter(const char* name) const {
+    const void* const table = extension(OPDOCK_EXT_COUNTERS);
+    return table ? static_cast<const opdock_counters*>(table)->find(&raw_, name) : nullptr;
   }
 
   /// Runs body(index, worker) for each index below `count`. The body must not throw. For equal bits at every thread
@@ -102,6 +110,10 @@ class Call {
   }
 
  private:
+  const void* extension(const char* name) const {
+    return raw_.find_extension ? raw_.find_extension(&raw_, name) : nullptr;
+  }
+
   template <class Item>
   static const Item* if_any(const Item* const* list, int position) {
     return position < 0 ? nullptr : list[position];
