@@ -28,7 +28,16 @@ package: .venv/python-ready
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
 
+# The benchmark times the first release's CRF too, if this checkout has its commit.
+FIRST_RELEASE := 863977a
+$(BUILD)/first-release/build/plugins/linear_chain_crf.so: | configure
+	mkdir -p $(BUILD)/first-release
+	git archive $(FIRST_RELEASE) | tar -x -C $(BUILD)/first-release
+	cmake -S $(BUILD)/first-release -B $(BUILD)/first-release/build -GNinja -DOPDOCK_CUDA=OFF -DOPDOCK_TESTS=OFF
+	cmake --build $(BUILD)/first-release/build --target linear_chain_crf
+
 bench: build package
+	-$(MAKE) $(BUILD)/first-release/build/plugins/linear_chain_crf.so
 	.venv/bin/pip install --quiet --requirement bench/requirements.txt
 	cmake --build $(BUILD) --target row_template value_alone
 	.venv/bin/python bench/run.py $(BUILD)/bin/opdock --output $(BUILD)/results

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 from cliffs import Curve
+from steep_scores import DEVIATIONS
 from tables import Table, text_of
 
 plt.rcParams.update({"svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False})
@@ -36,4 +37,17 @@ def draw_sweeps(curves: list[Curve], file: Path) -> None:
         )
     panels[0].set_ylabel("ns per token")
     panels[0].legend(frameon=False)
+    figure.savefig(file, metadata={"Date": None})
+
+
+def draw_deviations(table: Table, file: Path) -> None:
+    names = list(dict.fromkeys(table.column("Workload")))
+    figure, panels = plt.subplots(1, len(names), figsize=(12, 3), layout="constrained", sharey=True)
+    for name, variant, *multiples, _ in table.rows:
+        axes = panels[names.index(name)]
+        axes.semilogx(DEVIATIONS, [1, *multiples], label=variant if name == names[0] else None)
+        axes.set(xlabel="Deviation", title=name)
+        axes.set_xticks([1, 10, 100], ["1", "10", "100"])
+    panels[0].set(ylabel="Times as long as at 1", ylim=(0, None))
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
     figure.savefig(file, metadata={"Date": None})

@@ -141,7 +141,7 @@ def growth(opdock: Opdock) -> Iterator[Table]:
 def threads(opdock: Opdock) -> Iterator[Table]:
     counts = [count for count in (2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
     table = Table("Loss and gradients, over one thread", ["Workload", *(f"{count} threads" for count in counts)])
-    for name in ("onto", "bulk", "wide"):
+    for name in ("onto", "bulk", "wide", "long"):
         inputs = workloads(opdock.rehearsal)[name].tensors()
         one, *more = (
             partial(replace(opdock, threads=n, keeps_outputs=False, seconds=0.2).crf_loss, inputs) for n in [1, *counts]

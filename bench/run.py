@@ -10,10 +10,12 @@ from pathlib import Path
 
 import cliffs
 import crf
+import crf_limits
 import gpu_targets
 import losses
 import overheads
 import short_ops
+import steep_scores
 import training
 from tables import FAILED, Table, median_of
 from timing import Opdock
@@ -21,6 +23,8 @@ from timing import Opdock
 PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "threads": crf.threads,
     "crf": crf.beside_peers,
+    "limits": crf_limits.tables,
+    "steep": steep_scores.sweep,
     "harder": crf.harder_inputs,
     "growth": crf.growth,
     "losses": losses.beside_peers,
@@ -28,7 +32,7 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "overheads": overheads.small_calls,
     "training": training.beside_crfsuite,
 }
-CPU_ONLY = {"threads", "sdk", "training"}
+CPU_ONLY = {"threads", "limits", "sdk", "training"}
 
 
 def hardware(opdock: Opdock) -> str:
@@ -66,6 +70,8 @@ def measure(opdock: Opdock, part: str, runs: int, chart_folder: Path | None) -> 
         yield from gpu_targets.judge(part, tables)
     if chart_folder and part == "crf" and not has_failure(tables):
         charts.draw_peers(tables[0], hardware(opdock), chart_folder / f"crf-{opdock.device}.svg")
+    if chart_folder and part == "steep":
+        charts.draw_deviations(tables[0], chart_folder / f"deviations-{opdock.device}.svg")
 
 
 def has_failure(tables: list[Table]) -> bool:

@@ -7,7 +7,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ class Timing:
     milliseconds: float
     outputs: Tensors
     scratch_bytes: int = 0
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 def median_milliseconds(run: Callable[[], object], seconds: float = 0.5, fewest: int = 3) -> float:
@@ -79,6 +80,7 @@ class Opdock:
     seconds: float = 0.5
     keeps_outputs: bool = True
     plugins: Path | None = None
+    version: str | None = None
     rehearsal: bool = False
     """The device is the harness's. Sizes are small, the peers run on the CPU, and the times mean nothing."""
 
@@ -94,7 +96,7 @@ class Opdock:
         pipeline = {
             "format": 1,
             "inputs": {name: {"dtype": t.dtype.name, "shape": list(t.shape)} for name, t in inputs.items()},
-            "nodes": [{"op": op, "attrs": attributes} | ports],
+            "nodes": [{"op": op, "attrs": attributes} | ports | ({"version": self.version} if self.version else {})],
             "outputs": outputs + [f"{name}@GRAD" for name in gradients],
         } | ({"loss": outputs[0]} if gradients else {})
         with tempfile.TemporaryDirectory() as folder:
@@ -108,7 +110,7 @@ class Opdock:
             if self.keeps_outputs:
                 subprocess.run([self.program, "run", *shared, "--output", target], check=True)
             results = load_file(target) if self.keeps_outputs else {}
-            return Timing(report["median_us"] / 1000, results, report["scratch_bytes"])
+            return Timing(report["median_us"] / 1000, results, report["scratch_bytes"], report["counts"])
 
     def crf_shapes(self, shapes: Sequence[str], environment: dict[str, str] | None = None) -> list[float]:
         """The milliseconds of each "loss|viterbi SEQUENCES STEPS TAGS", all from one process."""
@@ -116,10 +118,9 @@ class Opdock:
         times = subprocess.check_output(command, input="\n".join(shapes), text=True, env=environment)
         return [float(each) for each in times.split()]
 
-    def crf_loss(self, inputs: Tensors) -> Timing:
-        return self.time(
-            "linear_chain_crf", {"reduction": "sum"}, inputs, ["LogLikelihood"], ["Emission", "Transition"]
-        )
+    def crf_loss(self, inputs: Tensors, unknown_index: int | None = None) -> Timing:
+        attributes = {"reduction": "sum"} | ({} if unknown_index is None else {"unknown_index": unknown_index})
+        return self.time("linear_chain_crf", attributes, inputs, ["LogLikelihood"], ["Emission", "Transition"])
 
     def crf_decoding(self, inputs: Tensors) -> Timing:
         scores = {name: tensor for name, tensor in inputs.items() if name != "Label"}

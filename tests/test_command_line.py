@@ -97,6 +97,24 @@ def test_describe():
 def test_bench_reports_its_times():
     report = json.loads(opdock("bench", *HUBER, "--json", "--seconds", "0.01").stdout)
     assert 0 < report["min_us"] <= report["median_us"]
+    assert report["counts"] == {}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_harness)])
+@pytest.mark.parametrize("tags", [3, 35])
+def test_bench_counts_the_sequences_that_each_method_solved(tmp_path, device, tags):
+    emission = np.zeros((6, 2, tags), np.float32)
+    emission[3:, 0, 0], emission[3:, 1, 1] = 500, 900  # Then the best path leads through a state that underflows.
+    emission[5] *= 1000
+    transition = np.zeros((tags + 2, tags), np.float32)
+    transition[2, 1] = -1e9
+    inputs = {"Emission": emission.reshape(-1, tags), "Transition": transition, "Offsets": np.arange(0, 13, 2)}
+    save_file(inputs, tmp_path / "in.safetensors")
+    words = ["bench", CONFIGS / "crf_marginals.json", "--inputs", tmp_path / "in.safetensors", "--seconds", "0.01"]
+    words = [PROGRAM if device == "cpu" else HARNESS, *words, "--device", device]
+    counts = {"scaled": 3, "extended_range": 2, "log_domain": 1}
+    assert json.loads(call(*words, "--json").stdout)["counts"] == {"crf_marginals": counts}
+    assert "crf_marginals counted 2 as extended_range" in call(*words).stdout
 
 
 def test_every_command_has_an_example_in_its_help():

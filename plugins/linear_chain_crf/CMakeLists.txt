@@ -14,6 +14,7 @@ if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
   find_package(rapidcheck REQUIRED)
   opdock_add_plugin_test(linear_chain_crf
     SOURCES tests/batches.cpp tests/inference_test.cpp tests/loss_test.cpp tests/properties_test.cpp
+      tests/steep_scores_test.cpp
     LIBRARIES rapidcheck)
   set_target_properties(linear_chain_crf_test_objects PROPERTIES UNITY_BUILD ON)
 endif()

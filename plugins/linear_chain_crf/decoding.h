@@ -9,30 +9,6 @@
 
 OPDOCK_KERNELS_BEGIN
 
-/// Up to this many tags, a back-pointer is one byte. Above, it is two.
-inline constexpr int kMostTagsInAByte = 256;
-
-struct BackPointers {
-  void* data;
-  bool wide;
-
-  OPDOCK_INLINE static int64_t bytes_each(int tags) { return tags > kMostTagsInAByte ? 2 : 1; }
-  static BackPointers take(Arena& arena, int tags, int64_t count) {
-    return {arena.take<uint8_t>(count, bytes_each(tags)), tags > kMostTagsInAByte};
-  }
-
-  OPDOCK_KERNEL_INLINE int operator[](int64_t at) const {
-    return wide ? static_cast<const uint16_t*>(data)[at] : static_cast<const uint8_t*>(data)[at];
-  }
-  OPDOCK_KERNEL_INLINE void set(int64_t at, int tag) const {
-    if (wide) {
-      static_cast<uint16_t*>(data)[at] = static_cast<uint16_t>(tag);
-    } else {
-      static_cast<uint8_t*>(data)[at] = static_cast<uint8_t>(tag);
-    }
-  }
-};
-
 /// What a call of crf_decoding or crf_nbest asks for.
 template <class T>
 struct Decoding {
@@ -64,13 +40,13 @@ struct BestEnding {
   OPDOCK_KERNEL_INLINE bool is_path() const { return score > -kInfinity<double> && score < kInfinity<double>; }
 };
 
-/// From the last step's `best`, whose tags lie `stride` apart, and the sum of the maxima that were subtracted.
+/// From the last step's `best`, and the sum of the maxima that were subtracted.
 template <class T>
-OPDOCK_KERNEL_INLINE BestEnding best_ending(const Decoding<T>& decoding, const T* best, int stride, double subtracted) {
+OPDOCK_KERNEL_INLINE BestEnding best_ending(const Decoding<T>& decoding, const T* best, double subtracted) {
   T highest = -kInfinity<T>;
   int last = 0;
   for (int tag = 0; tag < decoding.layout.tags; ++tag) {
-    const T score = best[tag * stride] + decoding.score(kEndRow, tag);
+    const T score = best[tag] + decoding.score(kEndRow, tag);
     if (score != score) return {kNaN<double>, 0};
     if (score > highest) last = tag;
     highest = greater(highest, score);

@@ -1,6 +1,6 @@
 // Forward-backward in the log domain, in double: slow, and right for any scores. A team of threads shares the tags.
 //
-// A Steps has count(), score(step, tag), and put(step, tag, marginal), which may overwrite that step's scores.
+// A Steps has count(), score(step, tag), and put(step, tag, marginal).
 #pragma once
 
 #include <cmath>

@@ -6,7 +6,7 @@ namespace {
 
 opdock::sdk::Plugin describe() {
   return {.name = "linear_chain_crf",
-          .version = {1, 0, 1},
+          .version = {1, 1, 0},
           .doc = "Linear-chain conditional random fields.",
           .ops = {crf::loss_op(), crf::decoding_op(), crf::marginals_op(), crf::nbest_op()}};
 }

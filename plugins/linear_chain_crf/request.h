@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "layout.h"
+#include "methods.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -16,6 +17,7 @@ struct Request {
   Floats<T> transition;
   Reduction reduction = Reduction::none;
   const T* upstream = nullptr;
+  MethodCounters counters;
 
   // Each is null unless it is wanted.
   T* totals = nullptr;  ///< The losses, or the log partitions.
@@ -28,7 +30,8 @@ struct Request {
   Request(const Call& call, Job job)
       : layout(call, job != Job::marginals),
         emission(call.input("Emission").floats<T>()),
-        transition(call.input("Transition").floats<T>()) {
+        transition(call.input("Transition").floats<T>()),
+        counters(call) {
     if (job == Job::marginals) {
       per_step = call.output("Marginals").floats<T>();
       totals = call.output("LogPartition").data<T>();

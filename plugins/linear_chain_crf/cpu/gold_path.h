@@ -1,80 +1,51 @@
-// The labelled path's share of the loss and of its gradients.
+// The gold path's share of the loss and of its gradients, over some steps of a chain that has labels.
 #pragma once
 
-#include "cpu/sequences.h"
-#include "request.h"
+#include "cpu/chain.h"
+#include "layout.h"
 
 OPDOCK_KERNELS_BEGIN
 
-/// Calls visit(row, step, tag) for each live row. A visit is so short that the loop must hold no other test.
+/// Calls visit(step, tag, the tag before) for the steps from `first`, which is not 0, to before `end`.
 template <class Visit>
-HWY_INLINE void for_each_label(const Layout& layout, const Sequence sequence, const Visit& visit) {
-  const auto without_holes = [&](const auto* labels) __attribute__((always_inline)) {
-    for (int64_t step = 0; step < sequence.steps; ++step)
-      visit(sequence.begin + step, step, labels[sequence.begin + step]);
+HWY_INLINE void for_each_move(Integers labels, int64_t first, int64_t end, const Visit& visit) {
+  const auto follow = [&](const auto* tags) OPDOCK_INLINE_LAMBDA {
+    int64_t before = tags[first - 1];
+    HWY_UNROLL(2)
+    for (int64_t step = first; step < end; ++step) {
+      const int64_t tag = tags[step];
+      visit(step, tag, before);
+      before = tag;
+    }
   };
-  if (sequence.has_holes()) {
-    for_each_step(layout, sequence, [&](int64_t row, int64_t step) { visit(row, step, layout.labels[row]); });
-  } else if (layout.labels.wide) {
-    without_holes(static_cast<const int64_t*>(layout.labels.data));
-  } else {
-    without_holes(static_cast<const int32_t*>(layout.labels.data));
-  }
+  labels.wide ? follow(static_cast<const int64_t*>(labels.data)) : follow(static_cast<const int32_t*>(labels.data));
 }
 
-/// Some steps of a sequence that follow one another.
-struct Stretch {
-  Sequence rows;
-  int64_t from_row;  ///< Transition's row for the move into the first of them.
-  bool is_last;
-
-  static Stretch all_of(const Sequence& sequence) { return {sequence, kStartRow, true}; }
-
-  /// `begin` is the sequence's, or the end of the stretch before.
-  static Stretch from(int64_t begin, int64_t steps, const Layout& layout, const Sequence& sequence) {
-    int64_t end = begin + (sequence.has_holes() ? 0 : steps);
-    for (int64_t live = end - begin; live < steps; ++end) live += layout.is_live(end) ? 1 : 0;
-    return {{sequence.index, begin, end, steps, sequence.partial},
-            begin == sequence.begin ? int64_t{kStartRow} : kFirstMoveRow + layout.labels[begin - 1],
-            end == sequence.end};
-  }
-};
-
 template <class T>
-HWY_NOINLINE double gold_score(const Request<T>& request, const Stretch& stretch) {
-  const auto sum = [&](const auto emission, const auto transition) __attribute__((always_inline)) {
-    const int64_t tags = request.layout.tags;
-    double emissions = 0;
-    double moves = 0;
-    int64_t from_row = stretch.from_row;
-    for_each_label(request.layout, stretch.rows, [&](int64_t row, int64_t /*step*/, int64_t tag) {
-      emissions += emission[row * tags + tag];
-      moves += transition[from_row * tags + tag];
-      from_row = kFirstMoveRow + tag;
+HWY_NOINLINE double gold_score(const Chain<T>& chain, Floats<T> transition, int64_t tags, int64_t first, int64_t end) {
+  double total = 0;
+  if (first == 0) total += double{chain.scores[chain.labels[0]]} + transition[kStartRow * tags + chain.labels[0]];
+  if (end == chain.steps) total += transition[kEndRow * tags + chain.labels[end - 1]];
+  const auto add_moves = [&, scores = chain.scores](const auto all) OPDOCK_INLINE_LAMBDA {
+    for_each_move(chain.labels, greater<int64_t>(first, 1), end, [&](int64_t step, int64_t tag, int64_t before) {
+      total += double{scores[step * tags + tag]} + all[(kFirstMoveRow + before) * tags + tag];
     });
-    return emissions + moves + (stretch.is_last ? transition[kEndRow * tags + from_row - kFirstMoveRow] : 0);
   };
-  return request.emission.is_native() && request.transition.is_native()
-             ? sum(request.emission.native(), request.transition.native())
-             : sum(request.emission, request.transition);
+  transition.is_native() ? add_moves(transition.native()) : add_moves(transition);
+  return total;
 }
 
-/// `marginals` are the stretch's. `sums` is Transition's gradient, with rows `stride` apart, or null.
+/// From the marginals, and from the counts, whose rows lie `stride` apart.
 template <class T>
-HWY_NOINLINE void subtract_gold(const Layout& layout, const Stretch& stretch, T weight, T* marginals, double* sums,
-                                int64_t stride) {
-  const int64_t tags = layout.tags;
-  const auto from_marginals = [=](int64_t /*row*/, int64_t step, int64_t tag) {
+HWY_NOINLINE void subtract_gold(const Chain<T>& chain, MoveCounts counts, int64_t tags, int64_t stride, int64_t first,
+                                int64_t end) {
+  T* const marginals = chain.marginals;
+  const T weight = chain.weight;
+  if (first == 0) marginals[chain.labels[0]] -= weight;
+  for_each_move(chain.labels, greater<int64_t>(first, 1), end, [=](int64_t step, int64_t tag, int64_t before) {
     marginals[step * tags + tag] -= weight;
-  };
-  if (!sums) return for_each_label(layout, stretch.rows, from_marginals);
-  int64_t from_row = stretch.from_row;
-  for_each_label(layout, stretch.rows, [&](int64_t row, int64_t step, int64_t tag) {
-    from_marginals(row, step, tag);
-    sums[from_row * stride + tag] -= weight;
-    from_row = kFirstMoveRow + tag;
+    if (counts.sums) counts.sums[before * stride + tag] -= weight;
   });
-  if (stretch.is_last) sums[kEndRow * stride + from_row - kFirstMoveRow] -= weight;
 }
 
 OPDOCK_KERNELS_END

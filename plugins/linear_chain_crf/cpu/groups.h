@@ -1,20 +1,13 @@
-// Cuts the ordered sequences into groups that are computed together, and finds each its scratch memory.
+// Sorts the sequences into groups that are computed together, and finds each its scratch memory.
 // Nothing here depends on the thread count, so neither do the results.
 #pragma once
 
 #include <utility>
 
+#include "cpu/arrangement.h"
 #include "cpu/sequences.h"
 
 OPDOCK_KERNELS_BEGIN
-
-/// What a vector's lanes hold.
-enum class Arrangement {
-  sequence_per_lane,  ///< No lane is wasted on padding the tags, and nothing is summed across lanes.
-  tag_per_lane,       ///< For many tags, or few sequences.
-};
-
-inline constexpr int kMostGroupSize = 16;
 
 struct Group {
   std::span<const Sequence> sequences;
@@ -25,23 +18,20 @@ struct Group {
   int64_t longest() const { return sequences[0].steps; }
 };
 
-/// A Method says what its two arrangements cost:
-///   rows_group_size()                      how many sequences to take with tags in lanes
-///   prefers_lanes(longest, steps)          whether a sequence per lane is faster
-///   lanes_bytes(longest, steps), rows_bytes(steps)   the scratch that a group needs, a multiple of 64
-template <class T, class Method>
+/// Costs has `cycles`, which are StepCycles, and gives the scratch that a group needs, as a multiple of 64, in
+/// lanes_bytes(longest, steps) and rows_bytes(steps). A sequence in pieces gets that of its rows.
+template <class T, class Costs>
 class Groups {
  public:
-  Groups(const Call& call, const Layout& layout, Method method, Arena& arena)
-      : method_(method),
+  Groups(const Call& call, const Layout& layout, Costs costs, Arena& arena)
+      : tags_(layout.tags),
+        costs_(costs),
         exceeds_cache_(layout.rows * layout.tags * int64_t{sizeof(T)} > kSurelyCached),
         groups_(arena.take<Group>(layout.sequences)) {
     const int64_t most_steps = lesser(layout.rows, layout.width * kMostGroupSize);
-    const int64_t in_lanes =
-        method.prefers_lanes(layout.width, layout.width * lesser<int64_t>(layout.sequences, kLanes<T>))
-            ? method.lanes_bytes(layout.width, most_steps)
-            : 0;
-    const int64_t largest = greater(in_lanes, method.rows_bytes(most_steps));
+    const bool lanes_possible = takes_lanes(lesser<int64_t>(layout.sequences, kLanes<T>));
+    const int64_t largest =
+        greater(lanes_possible ? costs.lanes_bytes(layout.width, most_steps) : 0, costs.rows_bytes(most_steps));
     worker_bytes_ = lesser(largest, kMostWorkerBytes);
     workers_ = arena.take<std::byte>(call.thread_count(), worker_bytes_);
     // Larger groups have a place each. Together they hold each row at most once, so threads do not multiply this.
@@ -51,31 +41,32 @@ class Groups {
         arena.take<std::byte>(all_rows + lesser(layout.sequences, all_rows / worker_bytes_ * 2 + 1) * allowance(1));
   }
 
+  /// The longest come first.
   void form(std::span<const Sequence> sequences) {
     int64_t overflow_used = 0;
     while (!sequences.empty() && sequences[0].steps > 0) {
-      Group group = first_of(sequences, kLanes<T>, 1, Arrangement::sequence_per_lane);
-      if (!method_.prefers_lanes(group.longest(), group.steps) ||
-          bytes_of(group) > greater(worker_bytes_, overflow_ ? allowance(group.steps) : 0)) {
-        // Much shorter sequences are left, since they may yet fill the lanes among themselves.
-        group = first_of(sequences, method_.rows_group_size(), ceil_div(group.longest(), 2), Arrangement::tag_per_lane);
-      }
+      Group group = next_group(sequences);
       if (bytes_of(group) > worker_bytes_)
         group.overflow_offset = std::exchange(overflow_used, overflow_used + bytes_of(group));
       groups_[count_++] = group;
+      if (group.arrangement == Arrangement::pieces) std::swap(groups_[cut_count_++], groups_[count_ - 1]);
       sequences = sequences.subspan(group.sequences.size());
     }
     empty_ = sequences;
   }
 
-  std::span<const Group> all() const { return {groups_, count_}; }
+  /// Each is one sequence, whose pieces the threads share.
+  std::span<const Group> in_pieces() const { return {groups_, cut_count_}; }
+  /// Each goes to one thread.
+  std::span<const Group> uncut() const { return {groups_ + cut_count_, groups_ + count_}; }
   /// The sequences that have no live step.
   std::span<const Sequence> empty_sequences() const { return empty_; }
-  /// Calls run(group, next) for one task's groups. Taking every so-manyth gives each task its share of the long ones.
-  /// `next` has the task's next sequences, if they are worth fetching ahead.
+
+  /// Calls run(group, next) for one task's uncut groups. Taking every so-manyth gives each task its share of the long
+  /// ones. `next` has the task's next sequences, if they are worth fetching ahead.
   template <class Run>
   void for_each_of_task(int64_t task, int64_t tasks, const Run& run) const {
-    for (size_t at = task; at < count_; at += tasks) {
+    for (size_t at = cut_count_ + task; at < count_; at += tasks) {
       const bool fetch = exceeds_cache_ && at + tasks < count_;
       run(groups_[at], fetch ? groups_[at + tasks].sequences : std::span<const Sequence>());
     }
@@ -89,16 +80,30 @@ class Groups {
   static constexpr int64_t kSurelyCached = int64_t{2} << 20;
   static constexpr int64_t kMostWorkerBytes = int64_t{8} << 20;  // Past the caches, there is no gain from reusing it.
 
+  Group next_group(std::span<const Sequence> sequences) const {
+    const Group lanes = first_of(sequences, kLanes<T>, 1, Arrangement::lanes);
+    const Arrangement arrangement = arrangement_for<T>(tags_, costs_.cycles, lanes.longest(), lanes.steps);
+    if (arrangement == Arrangement::pieces) return first_of(sequences, 1, 1, Arrangement::pieces);
+    if (arrangement == Arrangement::lanes &&
+        bytes_of(lanes) <= greater(worker_bytes_, overflow_ ? allowance(lanes.steps) : 0))
+      return lanes;
+    // Much shorter sequences are left, since they may yet fill the lanes among themselves.
+    return first_of(sequences, sequences_in_rows(tags_), ceil_div(lanes.longest(), 2), Arrangement::rows);
+  }
+
+  bool takes_lanes(int64_t equal_sequences) const {
+    return arrangement_for<T>(tags_, costs_.cycles, 1, equal_sequences) == Arrangement::lanes;
+  }
+
   // The most that a large group may take: enough for lanes that are three quarters full.
   int64_t allowance(int64_t steps) const {
-    const bool lanes_possible = method_.prefers_lanes(1, kLanes<T>);
-    return greater(method_.rows_bytes(steps),
-                   lanes_possible ? method_.lanes_bytes(ceil_div(steps * 4, 3 * kLanes<T>), steps) : 0);
+    return greater(costs_.rows_bytes(steps),
+                   takes_lanes(kLanes<T>) ? costs_.lanes_bytes(ceil_div(steps * 4, 3 * kLanes<T>), steps) : 0);
   }
 
   int64_t bytes_of(const Group& group) const {
-    return group.arrangement == Arrangement::tag_per_lane ? method_.rows_bytes(group.steps)
-                                                          : method_.lanes_bytes(group.longest(), group.steps);
+    return group.arrangement == Arrangement::lanes ? costs_.lanes_bytes(group.longest(), group.steps)
+                                                   : costs_.rows_bytes(group.steps);
   }
 
   static Group first_of(std::span<const Sequence> sequences, size_t most, int64_t shortest, Arrangement arrangement) {
@@ -109,14 +114,45 @@ class Groups {
     return {sequences.first(count), arrangement, steps, -1};
   }
 
-  Method method_;
+  int tags_;
+  Costs costs_;
   bool exceeds_cache_;
   Group* groups_;
   size_t count_ = 0;
+  size_t cut_count_ = 0;
   std::span<const Sequence> empty_;
   int64_t worker_bytes_ = 0;
   std::byte* workers_ = nullptr;
   std::byte* overflow_ = nullptr;
 };
+
+/// How much a Scratch takes from its arena, given the other arguments of its constructor.
+template <class Scratch, class... Sizes>
+int64_t bytes_for(Sizes... sizes) {
+  Arena arena;
+  const Scratch scratch(sizes..., arena);
+  return static_cast<int64_t>(arena.used());
+}
+
+/// A block of memory for each worker.
+class WorkerScratch {
+ public:
+  WorkerScratch(const Call& call, int64_t bytes, Arena& arena)
+      : bytes_(round_up(bytes, OPDOCK_WORKSPACE_ALIGNMENT)), all_(arena.take<std::byte>(call.thread_count(), bytes_)) {}
+
+  Arena of(int worker) const { return Arena(all_ + worker * bytes_); }
+
+ private:
+  int64_t bytes_;
+  std::byte* all_;
+};
+
+/// The most steps that a piece of this batch can have, or 0 if no sequence of it can be cut.
+template <class T>
+int64_t longest_piece(const Layout& layout, const CutPlan& plan) {
+  const bool may_cut = layout.tags <= kMostTagsInLanes && Cut<T>(layout.width, plan[0]).pieces > 0;
+  // Own steps take at most a lane's share of the sequence, and so do a piece's two overlaps.
+  return may_cut ? lesser(plan[1].most_own + 2 * plan[1].overlap, 2 * (layout.width / kLanes<T>)+kBlockSteps) : 0;
+}
 
 OPDOCK_KERNELS_END

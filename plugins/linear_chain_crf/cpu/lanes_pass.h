@@ -1,13 +1,14 @@
-// The scaled forward-backward of scaling.h, with one sequence in each lane.
+// The scaled method, with a chain in each lane.
 //
 // The chains come longest first, so the lanes still running are always the first ones. A lane that has ended runs on
-// with scores of 0, which shift nothing, and its r is 0.
+// with scores of 0, and its beta is 0.
 #pragma once
 
 #include <opdock/sdk/cpu/transpose.h>
 
 #include "cpu/coming_rows.h"
-#include "cpu/lanes_products.h"
+#include "cpu/lanes_counter.h"
+#include "cpu/lanes_product.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -18,8 +19,8 @@ class LanesPass {
 
   struct Scratch {
     Scratch(int tags, int64_t longest, Arena& arena)
-        : e_then_r(take_rows(tags, longest, arena)),
-          u(take_rows(tags, longest, arena)),
+        : exps(take_rows(tags, longest, arena)),
+          alphas(take_rows(tags, longest, arena)),
           marginals(take_rows(tags, longest, arena)),
           sums(arena.take<T>(longest, kLanes<T>)) {}
 
@@ -27,10 +28,10 @@ class LanesPass {
       return arena.take<T>(longest * tags + Transposer<T>::kSide, kLanes<T>);
     }
 
-    T* e_then_r;
-    T* u;
+    T* exps;  ///< The scores come before them here, and the onward weights after.
+    T* alphas;
     T* marginals;
-    T* sums;
+    T* sums;  ///< Of each step's alpha.
   };
 
   LanesPass(const ScaledModel<T>& model, std::span<Chain<T>> chains, Arena arena)
@@ -38,14 +39,13 @@ class LanesPass {
         chains_(chains),
         longest_(chains[0].steps),
         row_(model.tags * kLanes<T>),
-        scratch_(model.tags, longest_, arena),
-        multiply_(model.tags) {
+        scratch_(model.tags, longest_, arena) {
     Run<const T> scores[kLanes<T>];
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
       scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
-      chains_[lane].stands = true;
+      chains_[lane].passed_guard = true;
     }
-    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.e_then_r);
+    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.exps);
   }
 
   /// Forward fetches the rows that the marginals will go to, and backward the next group's scores, if there are any.
@@ -53,121 +53,93 @@ class LanesPass {
     exponentiate(0, longest_);
     const bool raised = forward(next_scores.empty() ? next_scores : coming_marginals());
     const bool with_marginals = chains_[0].marginals != nullptr;
-    if (raised || with_marginals) backward(raised, counter, next_scores);
-    if (with_marginals) deliver(counter, 0, longest_, [&](size_t lane) { return chains_[lane].stands; });
+    const auto any_passes = [this] { return std::ranges::any_of(chains_, &Chain<T>::passed_guard); };
+    if ((raised || with_marginals) && any_passes()) backward(raised, next_scores);
+    if (with_marginals && any_passes())
+      write_and_count(counter, 0, longest_, [&](size_t lane) { return chains_[lane].passed_guard; });
   }
 
-  // The stages of run(), for pieces_pass.h.
+  // The stages of run(), which pieces_pass.h calls one by one.
 
-  /// Returns the shifts of all the steps that it has been given.
+  /// Returns the sum of the peaks of all the steps that it has been given.
   HWY_NOINLINE PerLane exponentiate(int64_t first, int64_t end) {
-    const int row = row_;
-    V lowest_peak = splat(T{0});
-    size_t running = going_on(first - 1, chains_.size());
-    T* scores = scratch_.e_then_r + first * row;
-    // A step's exponentials follow the next step's maxima, so that those long chains of comparisons have work beside
-    // them.
-    const auto finish = [row](T * biased, V biased_peak) __attribute__((always_inline)) {
-      for (int at = 0; at < row; at += kL) store(bounded_exp(load(biased + at) - biased_peak), biased + at);
-    };
-    V earlier_peak = splat(T{0});
-    for (int64_t step = first; step < end; ++step, scores += row) {
-      V peak = load(scores);
-      for (int at = kL; at < row; at += kL) peak = hn::Max(peak, load(scores + at));
-      const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
-      const size_t next = going_on(step, running);
-      const V biased_peak = next == running ? add_biases<false>(scores, peak, bias, Mask())
-                                            : add_biases<true>(scores, peak, bias, lanes_between(next, running));
-      running = next;
-      if (step > first) finish(scores - row, earlier_peak);
-      earlier_peak = biased_peak;
-      lowest_peak = hn::Min(lowest_peak, biased_peak);
-      add_lanes_to<T>(peak, shifts_.data());
-      add_lanes_to<T>(biased_peak, shifts_.data());
+    if (first == end) return peaks_;
+    const int64_t tags = model_.tags;
+    T* scores = scratch_.exps + first * row_;
+    V peak = load(scores);
+    for (int64_t tag = 1; tag < tags; ++tag) peak = hn::Max(peak, load(scores + tag * kL));
+    for (int64_t step = first; step < end; ++step, scores += tags * kL) {
+      add_lanes_to<T>(peak, peaks_.data());
+      const T* const next = step + 1 < end ? scores + tags * kL : scores;
+      const auto exponentiate_row = [&](const auto& exp_of) OPDOCK_INLINE_LAMBDA {
+        V next_peak = splat(-kInfinity<T>);
+        for (int64_t tag = 0; tag < tags; ++tag) {
+          next_peak = hn::Max(next_peak, load(next + tag * kL));
+          store(exp_of(load(scores + tag * kL) - peak, tag), scores + tag * kL);
+        }
+        peak = next_peak;
+      };
+      if (step == 0) {
+        exponentiate_row([&](V centred, int64_t tag) OPDOCK_INLINE_LAMBDA {
+          return scaled_exp<T>(centred, splat(rounder_for(T{0}))) * splat(model_.start[tag]);
+        });
+      } else {
+        exponentiate_row([rounders = model_.rounders](V centred, int64_t tag)
+                             OPDOCK_INLINE_LAMBDA { return scaled_exp<T>(centred, splat(rounders[tag])); });
+      }
     }
-    if (end > first) finish(scores - row, earlier_peak);
-    fall_where(lowest_peak < splat(Guard<T>::kLowestStep));
-    return shifts_;
+    return peaks_;
   }
 
   /// Returns whether any state was raised to the floor.
-  HWY_NOINLINE bool forward(ComingRows coming) {
-    const int row = row_;
-    const T* e = scratch_.e_then_r;
-    T* u = scratch_.u;
-    HWY_ALIGN double exponents[kL] = {};
-    V least = splat(T{1});
-    V sum_of_sums = splat(T{0});  // A NaN anywhere stays in it.
-    V sum = splat(T{0});
-    for (int at = 0; at < row; at += kL) {
-      store(load(e + at), u + at);
-      sum += load(e + at);
-    }
-    size_t running = chains_.size();
-    for (int64_t step = 0;; ++step) {
-      T* const sums = scratch_.sums + step * kL;
-      coming.fetch_next();
-      store(sum, sums);
-      sum_of_sums += sum;
-      for (const size_t next = going_on(step, running); running > next;) {
-        Chain<T>& chain = chains_[--running];
-        chain.log_partition = log_partition_from(shifts_[running] + model_.peaks.removed_from(chain.steps),
-                                                 exponents[running], sums[running]);
-      }
-      if (running == 0) break;
-
-      const Rescaling<T> rescaling = rescaling_for<T>(sum);
-      add_lanes_to<T>(rescaling.exponent, exponents);
-      multiply_(u, model_.moves, u + row);
-      u += row;
-      e += row;
-      sum = splat(T{0});
-      for (int at = 0; at < row; at += kL) {
-        const V state = next_state<T>(load(u + at) * rescaling.factor, load(e + at), least);
-        store(state, u + at);
-        sum += state;
-      }
-    }
-    const Mask spoilt = hn::Not(sum_of_sums == sum_of_sums);
-    fall_where(spoilt);
-    return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
+  bool forward(const ComingRows& coming) {
+    weigh_last_steps();
+    bool raised = false;
+    with_few_tags(model_.tags, [&](auto tags) { raised = sweep_forward<tags()>(coming); });
+    conclude_forward();
+    return raised;
   }
 
-  /// The logarithm of each lane's forward mass after `steps`, from the shifts of those steps.
-  PerLane log_masses(int64_t steps, PerLane shifts) const {
-    HWY_ALIGN double exponents[kL] = {};
-    for (int64_t step = 0; step + 1 < steps; ++step)
-      add_lanes_to<T>(rescaling_for<T>(load(scratch_.sums + step * kL)).exponent, exponents);
+  /// The logarithm of each lane's summed alpha after `steps`, from the peaks of those steps.
+  PerLane log_masses(int64_t steps, PerLane peaks) const {
+    PerLane exponents{};
+    add_exponents(0, steps - 1, exponents);
     const double removed = model_.peaks.removed_from(steps) - model_.peaks.end;
     for (int lane = 0; lane < kL; ++lane)
-      shifts[lane] =
-          log_partition_from(shifts[lane] + removed, exponents[lane], scratch_.sums[(steps - 1) * kL + lane]);
-    return shifts;
+      peaks[lane] = log_partition_from(peaks[lane] + removed, exponents[lane], scratch_.sums[(steps - 1) * kL + lane]);
+    return peaks;
   }
 
   /// Returns the marginals' sum over the raised states of all chains.
-  T backward(bool raised, const LanesCounter<T>& counter, const ComingRows& coming) {
-    return raised ? sweep_back<true>(counter, coming) : sweep_back<false>(counter, coming);
+  T backward(bool raised, const ComingRows& coming) {
+    T mass = 0;
+    with_few_tags(model_.tags, [&](auto tags) {
+      mass = raised ? sweep_back<tags(), true>(coming) : sweep_back<tags(), false>(coming);
+    });
+    return mass;
   }
 
   /// Writes the marginals of these steps, and counts the moves into them, for the lanes that `is_kept` accepts.
   template <class IsKept>
-  void deliver(LanesCounter<T>& counter, int64_t first, int64_t end, const IsKept& is_kept) {
+  void write_and_count(LanesCounter<T>& counter, int64_t first, int64_t end, const IsKept& is_kept) {
     const int64_t tags = model_.tags;
-    const int64_t first_move = greater<int64_t>(first, 1);
     end = lesser(end, longest_);
-    T* const before = scratch_.u + (first_move - 1) * row_;
-    T* const after = scratch_.e_then_r + first_move * row_;
     Run<T> marginals[kL];
+    HWY_ALIGN T shares[kL] = {};
+    bool all_whole = true;
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
+      const Chain<T>& chain = chains_[lane];
       if (is_kept(lane)) {
-        marginals[lane] = {chains_[lane].marginals + first * tags, (lesser(end, chains_[lane].steps) - first) * tags};
-        continue;
+        marginals[lane] = {chain.marginals + first * tags, (lesser(end, chain.steps) - first) * tags};
+        shares[lane] = counter.counts().share_of(chain);
       }
-      for (int64_t at = 0; at < (end - first_move) * tags; ++at) before[at * kL + lane] = after[at * kL + lane] = 0;
+      all_whole &= shares[lane] == 1;
     }
     Transposer<T>::out_of_lanes(scratch_.marginals + first * row_, (end - first) * tags, marginals);
-    if (counter.is_wanted()) counter.add(before, after, end - first_move);
+    if (!counter.counts().sums) return;
+    first = greater<int64_t>(first, 1);
+    if (!all_whole) weigh_moves(first, end, load(shares));
+    counter.add(alpha(first - 1), onward(first), end - first);
   }
 
   ComingRows coming_marginals() const {
@@ -178,87 +150,151 @@ class LanesPass {
     return coming;
   }
 
-  const T* u(int64_t step) const { return scratch_.u + step * row_; }
-  const T* r(int64_t step) const { return scratch_.e_then_r + step * row_; }
+  T* alpha(int64_t step) const { return scratch_.alphas + step * row_; }
+  T* onward(int64_t step) const { return scratch_.exps + step * row_; }
 
  private:
   using V = Vec<T>;
   using Mask = hn::Mask<hn::ScalableTag<T>>;
   static constexpr int kL = kLanes<T>;
 
-  // How many chains go on after `step`, given how many reached it.
-  size_t going_on(int64_t step, size_t running) const {
-    while (running > 0 && chains_[running - 1].steps <= step + 1) --running;
+  // How many chains have this step, given how many had the one after it.
+  size_t running_at(int64_t step, size_t running) const {
+    while (running < chains_.size() && chains_[running].steps > step) ++running;
     return running;
   }
   static Mask lanes_between(size_t first, size_t end) {
     return hn::AndNot(hn::FirstN(kTag<T>, first), hn::FirstN(kTag<T>, end));
   }
 
-  void fall_where(Mask failed) {
+  void fail_guard_where(Mask failed) {
     HWY_ALIGN T flags[kL];
     store(hn::IfThenElseZero(failed, splat(T{1})), flags);
-    for (size_t lane = 0; lane < chains_.size(); ++lane) chains_[lane].stands &= flags[lane] == 0;
+    for (size_t lane = 0; lane < chains_.size(); ++lane) chains_[lane].passed_guard &= flags[lane] == 0;
   }
 
-  template <bool kAnyEnds>
-  HWY_INLINE V add_biases(T* scores, V peak, const T* bias, Mask ending) const {
-    V biased_peak = splat(-kInfinity<T>);
-    for (int tag = 0; tag < model_.tags; ++tag, scores += kL) {
-      V biased = load(scores) - peak + splat(bias[tag]);
-      if constexpr (kAnyEnds) biased += hn::IfThenElseZero(ending, splat(model_.end_bias[tag]));
-      store(biased, scores);
-      biased_peak = hn::Max(biased_peak, biased);
+  // The end scores join the exponentials of each chain's last step.
+  void weigh_last_steps() const {
+    for (size_t first = 0, end = 0; first < chains_.size(); first = end) {
+      end = running_at(chains_[first].steps - 1, first);
+      T* const exps = scratch_.exps + (chains_[first].steps - 1) * row_;
+      for (int tag = 0; tag < model_.tags; ++tag) {
+        const V weight = hn::IfThenElse(lanes_between(first, end), splat(model_.end[tag]), splat(T{1}));
+        store(load(exps + tag * kL) * weight, exps + tag * kL);
+      }
     }
-    return biased_peak;
   }
 
-  // Leaves r in place of e, and each u times its chain's share of the counts.
-  template <bool kGuarded>
-  HWY_NOINLINE T sweep_back(const LanesCounter<T>& counter, ComingRows coming) {
+  template <int kTags>
+  HWY_NOINLINE bool sweep_forward(ComingRows coming) const {
+    const LanesProduct<T, SumProduct<T>, kTags> multiply(model_.moves, model_.tags);
+    const int64_t row = kTags > 0 ? kTags * kL : row_;
+    const T* exps = scratch_.exps;
+    T* alpha = scratch_.alphas;
+    T* sums = scratch_.sums;
+    V sum = splat(T{0});
+    for (int at = 0; at < row; at += kL) {
+      store(load(exps + at), alpha + at);
+      sum += load(exps + at);
+    }
+    V least = splat(T{1});
+    store(sum, sums);
+    for (int64_t step = 1; step < longest_; ++step) {
+      coming.fetch_next();
+      const V factor = rescaling_for<T>(sum).factor;
+      const T* const before = std::exchange(alpha, alpha + row);
+      exps += row;
+      sum = splat(T{0});
+      multiply([before](int64_t at) OPDOCK_INLINE_LAMBDA { return load(before + at); },
+               [&](int64_t at, V product) OPDOCK_INLINE_LAMBDA {
+                 const V state = next_alpha<T>(product * factor, load(exps + at), least);
+                 store(state, alpha + at);
+                 sum += state;
+               });
+      store(sum, sums += kL);
+    }
+    return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
+  }
+
+  // Of the rescalings that follow these steps. A run of them sums to a small whole number, which T holds exactly.
+  void add_exponents(int64_t first, int64_t end, PerLane& exponents) const {
+    constexpr int64_t kRun = 1024;
+    for (; first < end; first += kRun) {
+      V sum = splat(T{0});
+      for (int64_t step = first; step < lesser(end, first + kRun); ++step)
+        sum += rescaling_for<T>(load(scratch_.sums + step * kL)).exponent;
+      add_lanes_to<T>(sum, exponents.data());
+    }
+  }
+
+  // Finds each log Z, and tests each step's sum. A NaN fails that test too.
+  void conclude_forward() {
+    PerLane exponents{};
+    int64_t added = 0;
+    for (size_t lane = chains_.size(); lane-- > 0;) {
+      Chain<T>& chain = chains_[lane];
+      add_exponents(std::exchange(added, chain.steps - 1), chain.steps - 1, exponents);
+      chain.log_partition = log_partition_from(peaks_[lane] + model_.peaks.removed_from(chain.steps), exponents[lane],
+                                               scratch_.sums[added * kL + lane]);
+    }
+    Mask sound = hn::FirstN(kTag<T>, kL);
+    for (int64_t step = 0; step < longest_; ++step)
+      sound = hn::And(sound, load(scratch_.sums + step * kL) >= splat(Guard<T>::kFloor));
+    fail_guard_where(hn::Not(sound));
+  }
+
+  // Leaves the onward weights in place of the exponentials.
+  template <int kTags, bool kGuarded>
+  HWY_NOINLINE T sweep_back(ComingRows coming) {
     HWY_ALIGN T weights[kL] = {};
-    HWY_ALIGN T shares[kL] = {};
-    for (size_t lane = 0; lane < chains_.size(); ++lane) {
-      weights[lane] = chains_[lane].weight;
-      shares[lane] = counter.share_of(chains_[lane].weight);
-    }
-    const int row = row_;
-    const V weight = load(weights);
-    const V share = load(shares);
+    for (size_t lane = 0; lane < chains_.size(); ++lane) weights[lane] = chains_[lane].weight;
+    const LanesProduct<T, SumProduct<T>, kTags> multiply(model_.reversed_moves, model_.tags);
+    const Scratch scratch = scratch_;
+    const int64_t row = kTags > 0 ? kTags * kL : row_;
     V raised_mass = splat(T{0});
     V correction = splat(T{0});
     size_t running = 0;
     for (int64_t step = longest_ - 1; step >= 0; --step) {
       coming.fetch_next();
-      T* const r = scratch_.e_then_r + step * row;
-      T* const u = scratch_.u + step * row;
-      T* const marginals = scratch_.marginals + step * row;
-      running == 0 ? static_cast<void>(std::fill_n(marginals, row, T{0}))
-                   : multiply_(r + row, model_.reversed_moves, marginals);
-
-      const size_t later = running;
-      while (running < chains_.size() && chains_[running].steps > step) ++running;
-      V seed = splat(T{0});
+      T* const exps = scratch.exps + step * row;
+      const T* const alpha = scratch.alphas + step * row;
+      T* const marginals = scratch.marginals + step * row;
+      const size_t later = std::exchange(running, running_at(step, running));
+      V last_beta = splat(T{0});
       if (running != later)
-        seed = hn::IfThenElseZero(lanes_between(later, running), splat(T{1}) / load(scratch_.sums + step * kL));
-      const V factor = rescaling_for<T>(load(scratch_.sums + greater<int64_t>(step - 1, 0) * kL)).factor;
+        last_beta = hn::IfThenElseZero(lanes_between(later, running), splat(T{1}) / load(scratch.sums + step * kL));
+      const V factor = rescaling_for<T>(load(scratch.sums + greater<int64_t>(step - 1, 0) * kL)).factor;
 
       V total = splat(T{0});
-      for (int at = 0; at < row; at += kL) {
-        const V b = hn::MulAdd(load(marginals + at), correction, seed);
-        const V e = load(r + at);
-        const V state = load(u + at);
-        const V marginal = state * b;
+      const auto take = [&](int64_t at, V beta) OPDOCK_INLINE_LAMBDA {
+        const V marginal = load(alpha + at) * beta;
         total += marginal;
-        if constexpr (kGuarded) raised_mass += hn::IfThenElseZero(state <= e * splat(Guard<T>::kFloor), marginal);
-        store(e * b * factor, r + at);
-        store(state * share, u + at);
-        store(marginal * weight, marginals + at);
+        if constexpr (kGuarded) raised_mass += if_raised<T>(load(alpha + at), load(exps + at), marginal);
+        store(load(exps + at) * factor * beta, exps + at);
+        store(marginal * load(weights), marginals + at);
+      };
+      if (later == 0) {
+        for (int at = 0; at < row; at += kL) take(at, last_beta);
+      } else {
+        multiply([after = exps + row](int64_t at) OPDOCK_INLINE_LAMBDA { return load(after + at); },
+                 [&](int64_t at, V product)
+                     OPDOCK_INLINE_LAMBDA { take(at, hn::MulAdd(product, correction, last_beta)); });
       }
       correction = drift_correction<T>(total);
     }
-    fall_where(hn::Not(raised_mass <= splat(Guard<T>::kMostRaisedMass)));
+    fail_guard_where(hn::Not(raised_mass <= splat(Guard<T>::kMostRaisedMass)));
     return sum_of(raised_mass);
+  }
+
+  // A lane with no share may hold junk.
+  HWY_NOINLINE void weigh_moves(int64_t first, int64_t end, V shares) const {
+    const Mask unused = shares == splat(T{0});
+    T* const before = alpha(first - 1);
+    T* const after = onward(first);
+    for (int64_t at = 0; at < (end - first) * row_; at += kL) {
+      store(hn::IfThenZeroElse(unused, load(before + at) * shares), before + at);
+      store(hn::IfThenZeroElse(unused, load(after + at)), after + at);
+    }
   }
 
   const ScaledModel<T>& model_;
@@ -266,8 +302,7 @@ class LanesPass {
   int64_t longest_;
   int row_;
   Scratch scratch_;
-  LanesProduct<T> multiply_;
-  PerLane shifts_{};
+  PerLane peaks_{};
 };
 
 OPDOCK_KERNELS_END

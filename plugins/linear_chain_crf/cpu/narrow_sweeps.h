@@ -2,7 +2,7 @@
 // in registers, and the exponentials fill the wait.
 #pragma once
 
-#include "cpu/rows_products.h"
+#include "cpu/rows_product.h"
 #include "cpu/rows_steps.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -10,11 +10,11 @@ OPDOCK_KERNELS_BEGIN
 template <class T, int kVectors>
 class NarrowSweeps {
  public:
-  /// `unit` is that of MoveCounts.
-  HWY_NOINLINE static void run(const ScaledModel<T>& model, Chain<T>& chain, const ChainRows<T> rows, double unit) {
-    const T share = static_cast<T>(chain.weight / unit);
-    if (forward(model, chain, rows)) {
-      chain.stands &= backward<true>(model, chain, rows, share) <= Guard<T>::kMostRaisedMass;
+  HWY_NOINLINE static void run(const ScaledModel<T>& model, Chain<T>& chain, const ChainRows<T> rows, T share) {
+    const bool raised = forward(model, chain, rows);
+    if (!chain.passed_guard) return;
+    if (raised) {
+      chain.passed_guard = backward<true>(model, chain, rows, share) <= Guard<T>::kMostRaisedMass;
     } else if (chain.marginals) {
       backward<false>(model, chain, rows, share);
     }
@@ -26,8 +26,8 @@ class NarrowSweeps {
   static constexpr int64_t kAhead = 3;  // Steps from centring to the exponential, and from that to its use.
 
   HWY_INLINE static void multiply(const T* row, const Panels<T> matrix, int tags, V (&product)[kVectors]) {
-    multiply_tile<T, 1, kVectors>([row](int /*row*/, int64_t from) { return row[from]; }, matrix, tags,
-                                  [&](int /*row*/, int vector, V sum) { product[vector] = sum; });
+    multiply_tile<SumProduct<T>, 1, kVectors>([row](int /*row*/, int64_t from) { return splat(row[from]); }, matrix,
+                                              tags, [&](int /*row*/, int vector, V sum) { product[vector] = sum; });
   }
 
   // Returns whether any state was raised to the floor.
@@ -41,28 +41,29 @@ class NarrowSweeps {
     V sum = splat(T{1});
     V least = splat(T{1});
     double exponents = 0;
-    bool spoilt = false;
+    bool sound = true;
     for (int64_t step = -2 * kAhead; step < steps; ++step) {
-      if (const int64_t far = step + 2 * kAhead; far < steps) exponentials.centre(far, rows.from(far).e_then_r);
-      if (const int64_t near = step + kAhead; near >= 0 && near < steps) exponentials.finish(rows.from(near).e_then_r);
+      if (const int64_t far = step + 2 * kAhead; far < steps) exponentials.centre(far, rows.from(far).exps);
+      if (const int64_t near = step + kAhead; near >= 0 && near < steps)
+        exponentials.exponentiate(near, rows.from(near).exps);
       if (step < 0) continue;
       const ChainRows<T> now = rows.from(step);
-      if (step > 0) multiply(now.u - rows.stride, moves, tags, product);
+      if (step > 0) multiply(now.alphas - rows.stride, moves, tags, product);
       const Rescaling<T> rescaling = rescaling_for<T>(sum);
       exponents += hn::GetLane(rescaling.exponent);
       HWY_UNROLL(5)
       for (int vector = 0; vector < kVectors; ++vector) {
-        V state = next_state<T>(product[vector] * rescaling.factor, load(now.e_then_r + vector * kL), least);
+        V state = next_alpha<T>(product[vector] * rescaling.factor, load(now.exps + vector * kL), least);
         if (kVectors == 1) state = hn::IfThenElseZero(hn::FirstN(kTag<T>, tags), state);  // Padding may have no sum.
-        store(state, now.u + vector * kL);
+        store(state, now.alphas + vector * kL);
         sum = vector == 0 ? state : sum + state;
       }
       sum = sum_across<T>(sum, tags);
       *now.sums = hn::GetLane(sum);
-      spoilt |= std::isnan(*now.sums);
+      sound &= *now.sums >= Guard<T>::kFloor;  // A NaN fails this too.
     }
-    chain.log_partition = log_partition_from(exponentials.shifts(), exponents, hn::GetLane(sum));
-    chain.stands = exponentials.kept_their_digits() && !spoilt;
+    chain.log_partition = log_partition_from(exponentials.peaks(), exponents, hn::GetLane(sum));
+    chain.passed_guard = sound;
     return !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
   }
 
@@ -82,7 +83,7 @@ class NarrowSweeps {
         back.take(vector * kL, product[vector] * correction, raised_mass);
       if (step == 0) return sum_of(raised_mass);
       correction = back.correction();
-      multiply(back.r(), reversed_moves, tags, product);
+      multiply(back.onward(), reversed_moves, tags, product);
     }
   }
 };

@@ -1,7 +1,6 @@
 // The CPU kernels of the loss, its gradient and the marginals: they plan the work, share it out, and add it up.
 #include <numeric>
 
-#include "cpu/flush_to_zero.h"
 #include "cpu/posterior_task.h"
 #include "intermediates.h"
 
@@ -14,35 +13,46 @@ class Posterior {
       : call_(call),
         request_(call, job),
         layout_(request_.layout),
-        method_{layout_.tags, layout_.may_be_unknown},
         sequences_(layout_, arena),
-        groups_(call, layout_, method_, arena),
+        groups_(call, layout_, {layout_}, arena),
         model_(layout_.tags, arena),
+        extended_model_(request_.transition, layout_.tags, arena),
+        pieces_scratch_(call, layout_, arena),
         sums_size_(job == Job::gradient && call.output("Transition@GRAD")
                        ? round_up(int64_t{layout_.tags + kFirstMoveRow} * model_.padded_tags, kDoublesInLine)
                        : 0),
         sums_(arena.take<double>(task_count(layout_.rows, layout_.sequences), sums_size_)),
         totals_(arena.take<double>(layout_.sequences)),
-        lane_sums_size_(sums_size_ > 0 ? round_up(LanesCounter<T>::elements(layout_.tags), 2 * kDoublesInLine) : 0),
-        lane_sums_(arena.take<T>(call.thread_count(), lane_sums_size_)),
-        log_work_size_(round_up(2 * layout_.tags, kDoublesInLine)),
-        log_work_(arena.take<double>(call.thread_count(), log_work_size_)) {}
+        lane_sums_(call, sums_size_ > 0 ? LanesCounter<T>::elements(layout_.tags) * int64_t{sizeof(T)} : 0, arena),
+        log_rows_(call, 2 * layout_.tags * int64_t{sizeof(double)}, arena) {}
 
   void run() {
     sequences_.survey();
     groups_.form(sequences_.all());
     model_.fill(request_.transition);
     const double factor = reduction_factor(request_.reduction, layout_.sequences, sequences_.steps());
-    const PosteriorCall<T> shared{request_, model_, method_, factor, largest_weight(factor), totals_};
-    const int64_t tasks = task_count(sequences_.steps(), std::ssize(groups_.all()));
-    call_.parallel_for(tasks, [&](int64_t task, int worker) { run_task(shared, task, tasks, worker); });
+    const PosteriorCall<T> shared{
+        call_, request_, model_, extended_model_, pieces_scratch_, factor, largest_weight(factor), totals_};
+    // The first task's sums also take those of the sequences in pieces.
+    std::fill_n(sums_, sums_size_, 0.0);
+    for (const Group& group : groups_.in_pieces())
+      run_task(shared, 0, 0, [&](PosteriorTask<T>& task) { task.run(group, {}, groups_.scratch_for(group, 0)); });
+    const int64_t tasks = task_count(sequences_.steps(), std::ssize(groups_.uncut()));
+    call_.parallel_for(tasks, [&](int64_t index, int worker) {
+      if (index > 0) std::fill_n(sums_ + index * sums_size_, sums_size_, 0.0);
+      run_task(shared, index, worker, [&](PosteriorTask<T>& task) {
+        groups_.for_each_of_task(index, tasks, [&](const Group& group, std::span<const Sequence> next) {
+          task.run(group, next, groups_.scratch_for(group, worker));
+        });
+      });
+    });
 
     clear_empty_sequences();
     if (request_.totals) write_totals(factor);
     if (sums_size_ > 0) write_transition_gradient(tasks);
     if (request_.alpha || request_.emission_exps) {
       call_.parallel_for(layout_.sequences, [&](int64_t sequence, int worker) {
-        write_intermediates<Alone>(request_, sequence, log_work_ + worker * log_work_size_);
+        write_intermediates<Alone>(request_, sequence, log_rows_.of(worker).take<double>(2, layout_.tags));
       });
     }
     write_transition_exps(request_, 0, 1);
@@ -71,23 +81,19 @@ class Posterior {
     return largest > std::numeric_limits<T>::min() ? largest : 1;
   }
 
-  void run_task(const PosteriorCall<T>& shared, int64_t index, int64_t tasks, int worker) const {
+  template <class RunGroups>
+  void run_task(const PosteriorCall<T>& shared, int64_t index, int worker, const RunGroups& run_groups) const {
     const FlushToZero no_subnormals;
-    double* const sums = sums_size_ > 0 ? sums_ + index * sums_size_ : nullptr;
-    std::fill_n(sums, sums_size_, 0.0);
-    PosteriorTask<T> task(shared, sums, lane_sums_ + worker * lane_sums_size_, log_work_ + worker * log_work_size_);
-    groups_.for_each_of_task(index, tasks, [&](const Group& group, std::span<const Sequence> next) {
-      task.run(group, next, groups_.scratch_for(group, worker));
-    });
+    PosteriorTask<T> task(shared, sums_size_ > 0 ? sums_ + index * sums_size_ : nullptr,
+                          lane_sums_.of(worker).take<T>(LanesCounter<T>::elements(layout_.tags)));
+    run_groups(task);
     task.finish();
   }
 
   void clear_empty_sequences() const {
     for (const Sequence& sequence : groups_.empty_sequences()) {
       totals_[sequence.index] = 0;
-      const RowSpan owned = layout_.owned(sequence.index);
-      if (request_.per_step)
-        fill_zeros(request_.per_step, owned.begin * layout_.tags, (owned.end - owned.begin) * layout_.tags);
+      if (request_.per_step) scatter_rows<T>(nullptr, layout_, sequence, request_.per_step);
     }
   }
 
@@ -105,14 +111,15 @@ class Posterior {
     const int64_t rows = layout_.tags + kFirstMoveRow;
     const int64_t band = ceil_div(kSumsInTask, tasks * model_.padded_tags);
     call_.parallel_for(ceil_div(rows, band), [&](int64_t index, int /*worker*/) {
+      const Floats<T> gradient = request_.transition_gradient;
+      const int tags = layout_.tags;
       for (int64_t row = index * band; row < lesser(rows, (index + 1) * band); ++row) {
         double* const total = sums_ + row * model_.padded_tags;
         for (int64_t task = 1; task < tasks; ++task) {
           for (int at = 0; at < layout_.tags; at += kLanes<double>)
             add_lanes_to<double>(load(total + task * sums_size_ + at), total + at);
         }
-        for (int tag = 0; tag < layout_.tags; ++tag)
-          request_.transition_gradient.set(row * layout_.tags + tag, static_cast<T>(total[tag]));
+        for (int tag = 0; tag < tags; ++tag) gradient.set(row * tags + tag, static_cast<T>(total[tag]));
       }
     });
   }
@@ -120,17 +127,16 @@ class Posterior {
   const Call& call_;
   Request<T> request_;
   const Layout& layout_;
-  PosteriorMethod<T> method_;
   Sequences sequences_;
-  Groups<T, PosteriorMethod<T>> groups_;
+  Groups<T, PosteriorCosts<T>> groups_;
   ScaledModel<T> model_;
+  ExtendedModel<T> extended_model_;
+  typename PiecesPass<T>::Scratch pieces_scratch_;
   int64_t sums_size_;
   double* sums_;
   double* totals_;
-  int64_t lane_sums_size_;
-  T* lane_sums_;
-  int64_t log_work_size_;
-  double* log_work_;
+  WorkerScratch lane_sums_;
+  WorkerScratch log_rows_;
 };
 
 const Registration kPosterior(posterior_kernels<Posterior>());

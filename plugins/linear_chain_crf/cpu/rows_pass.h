@@ -1,9 +1,11 @@
-// The scaled forward-backward of scaling.h, with tags in the lanes. The chains come longest first, and go in step, so
+// The scaled method, with tags in the lanes. The chains come longest first, and go in step, so
 // that each step is one matrix product. Only chains with narrow rows go one at a time.
 #pragma once
 
-#include "cpu/groups.h"
+#include <utility>
+
 #include "cpu/narrow_sweeps.h"
+#include "cpu/rows_counts.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -13,8 +15,9 @@ class RowsPass {
   struct Scratch : ChainRows<T> {
     Scratch(int tags, int64_t steps, Arena& arena)
         : ChainRows<T>{stride_for(tags), arena.take<T>(steps, stride_for(tags)),
-                       arena.take<T>(steps * stride_for(tags) + kTileRows), arena.take<T>(steps)},
-          products(arena.take<T>(kMostGroupSize, this->stride)) {}
+                       arena.take<T>(steps * stride_for(tags) + RowsCounter<T>::kMostHeight), arena.take<T>(steps)},
+          products(arena.take<T>(kMostGroupSize, this->stride)),
+          block(RowsCounter<T>::take_block(tags, steps, arena)) {}
 
     // Rows that are a multiple of 512 bytes apart would crowd into a few sets of the cache.
     static int64_t stride_for(int tags) {
@@ -23,6 +26,7 @@ class RowsPass {
     }
 
     T* products;
+    T* block;
   };
 
   RowsPass(const ScaledModel<T>& model, std::span<Chain<T>> chains, Arena arena)
@@ -34,30 +38,31 @@ class RowsPass {
 
   void run(MoveCounts counts) {
     const int vectors = model_.padded_tags / kL;
-    if (vectors <= (count_ == 1 ? kMostVectorsAlone : kMostNarrowVectors)) {
+    if (is_narrow(vectors, chains_.size())) {
       with_size<kMostVectorsAlone>(vectors, [&](auto size) {
         for (int chain = 0; chain < count_; ++chain)
-          NarrowSweeps<T, size()>::run(model_, chains_[chain], scratch_.from(progress_[chain].first_row), counts.unit);
+          NarrowSweeps<T, size()>::run(model_, chains_[chain], scratch_.from(progress_[chain].first_row),
+                                       counts.share_of(chains_[chain]));
       });
     } else {
-      sweep_in_step(counts.unit);
+      sweep_in_step(counts);
     }
-    if (chains_[0].marginals && counts.sums) count(counts);
+    if (chains_[0].marginals && counts.sums && any_passes()) count(counts);
   }
 
  private:
   using V = Vec<T>;
   static constexpr int kL = kLanes<T>;
 
-  static constexpr int kMostVectorsAlone = 5;  // One chain has no other to share a tile with, or to fill its waits.
-
   struct Progress {
     int64_t first_row = 0;
-    double shifts = 0;
+    double peaks = 0;
     double exponents = 0;
     T correction = 0;
     T raised_mass = 0;
   };
+
+  bool any_passes() const { return std::ranges::any_of(chains_, &Chain<T>::passed_guard); }
 
   int64_t number_rows() {
     int64_t rows = 0;
@@ -66,12 +71,14 @@ class RowsPass {
     return rows;
   }
 
-  void sweep_in_step(double unit) {
+  void sweep_in_step(MoveCounts counts) {
     for (int chain = 0; chain < count_; ++chain) exponentiate(chain);
-    if (forward()) {
-      backward<true>(unit);
+    const bool raised = forward();
+    if (!any_passes()) return;
+    if (raised) {
+      backward<true>(counts);
     } else if (chains_[0].marginals) {
-      backward<false>(unit);
+      backward<false>(counts);
     }
   }
 
@@ -80,11 +87,11 @@ class RowsPass {
     RowExponentials<T> exponentials(model_, chains_[index]);
     const int64_t steps = chains_[index].steps;
     for (int64_t step = 0; step <= steps; ++step) {
-      if (step < steps) exponentials.centre(step, rows.from(step).e_then_r);
-      if (step > 0) exponentials.finish(rows.from(step - 1).e_then_r);
+      if (step < steps) exponentials.centre(step, rows.from(step).exps);
+      if (step > 0) exponentials.exponentiate(step - 1, rows.from(step - 1).exps);
     }
-    progress_[index].shifts = exponentials.shifts();
-    chains_[index].stands = exponentials.kept_their_digits();
+    progress_[index].peaks = exponentials.peaks();
+    chains_[index].passed_guard = true;
   }
 
   // Returns whether any state was raised to the floor.
@@ -97,60 +104,58 @@ class RowsPass {
     int running = count_;
     for (int64_t step = 0; running > 0; ++step) {
       for (int chain = 0; chain < running; ++chain) {
-        now[chain] = scratch.u + (progress_[chain].first_row + step) * scratch.stride;
+        now[chain] = scratch.alphas + (progress_[chain].first_row + step) * scratch.stride;
         if (step == 0) std::fill_n(now[chain], padded, T{1});
       }
-      if (step > 0) multiply_rows(before, running, model_.moves, model_.tags, step, now);
+      if (step > 0) multiply_rows<SumProduct<T>>(before, running, model_.moves, model_.tags, step, now);
 
       for (int chain = 0; chain < running; ++chain) {
         const int64_t row = progress_[chain].first_row + step;
         const Rescaling<T> rescaling = rescaling_for<T>(splat(step == 0 ? T{1} : scratch.sums[row - 1]));
         progress_[chain].exponents += hn::GetLane(rescaling.exponent);
-        const T* const e = scratch.e_then_r + row * scratch.stride;
-        T* const u = now[chain];
+        const T* const exps = scratch.exps + row * scratch.stride;
+        T* const alpha = now[chain];
         V sum = splat(T{0});
         for (int at = 0; at < padded; at += kL) {
-          const V state = next_state<T>(load(u + at) * rescaling.factor, load(e + at), least);
-          store(state, u + at);
+          const V state = next_alpha<T>(load(alpha + at) * rescaling.factor, load(exps + at), least);
+          store(state, alpha + at);
           sum += state;
         }
         scratch.sums[row] = sum_of(sum);
-        if (HWY_UNLIKELY(std::isnan(scratch.sums[row]))) {
-          chains_[chain].stands = false;
-          any_spoilt_ = true;
-        }
-        before[chain] = u;
+        chains_[chain].passed_guard &= scratch.sums[row] >= Guard<T>::kFloor;  // A NaN fails this too.
+        before[chain] = alpha;
       }
       while (running > 0 && chains_[running - 1].steps == step + 1) {
         const Progress& progress = progress_[--running];
         chains_[running].log_partition =
-            log_partition_from(progress.shifts, progress.exponents, scratch.sums[progress.first_row + step]);
+            log_partition_from(progress.peaks, progress.exponents, scratch.sums[progress.first_row + step]);
       }
     }
     // The chains share `least`, so one's NaN could have hidden what another raised.
-    return any_spoilt_ || !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
+    return !std::ranges::all_of(chains_, &Chain<T>::passed_guard) ||
+           !hn::AllFalse(kTag<T>, least < splat(Guard<T>::kFloor));
   }
 
   template <bool kGuarded>
-  HWY_NOINLINE void backward(double unit) {
+  HWY_NOINLINE void backward(MoveCounts counts) {
     const Scratch scratch = scratch_;
     const T* after[kMostGroupSize];
     T* products[kMostGroupSize];
     T shares[kMostGroupSize];
     int running = 0;
     for (int64_t step = chains_[0].steps - 1; step >= 0; --step) {
-      if (running > 0) multiply_rows(after, running, model_.reversed_moves, model_.tags, step, products);
+      if (running > 0) multiply_rows<SumProduct<T>>(after, running, model_.reversed_moves, model_.tags, step, products);
       for (; running < count_ && chains_[running].steps > step; ++running) {
         products[running] = scratch.products + running * scratch.stride;
         std::fill_n(products[running], model_.padded_tags, T{1});
         progress_[running].correction = 1 / scratch.sums[progress_[running].first_row + step];
-        shares[running] = static_cast<T>(chains_[running].weight / unit);
+        shares[running] = counts.share_of(chains_[running]);
       }
       for (int chain = 0; chain < running; ++chain)
         after[chain] = step_back<kGuarded>(scratch, chain, step, products[chain], shares[chain]);
     }
     for (int chain = 0; chain < count_; ++chain)
-      chains_[chain].stands &= progress_[chain].raised_mass <= Guard<T>::kMostRaisedMass;
+      chains_[chain].passed_guard &= progress_[chain].raised_mass <= Guard<T>::kMostRaisedMass;
   }
 
   template <bool kGuarded>
@@ -163,7 +168,7 @@ class RowsPass {
     for (int at = 0; at < tags; at += kL) back.take(at, load(product + at) * correction, raised_mass);
     progress.correction = hn::GetLane(back.correction());
     if constexpr (kGuarded) progress.raised_mass += sum_of(raised_mass);
-    return back.r();
+    return back.onward();
   }
 
   // One product serves all chains, once each pair of rows that is no move has a zero on both sides.
@@ -171,11 +176,11 @@ class RowsPass {
     const int64_t stride = scratch_.stride;
     for (int chain = 0; chain < count_; ++chain) {
       const int64_t steps = chains_[chain].steps;
-      const int64_t cleared = chains_[chain].stands ? 1 : steps;
-      std::fill_n(scratch_.e_then_r + progress_[chain].first_row * stride, cleared * stride, T{0});
-      std::fill_n(scratch_.u + (progress_[chain].first_row + steps - cleared) * stride, cleared * stride, T{0});
+      const int64_t cleared = chains_[chain].passed_guard ? 1 : steps;
+      std::fill_n(scratch_.exps + progress_[chain].first_row * stride, cleared * stride, T{0});
+      std::fill_n(scratch_.alphas + (progress_[chain].first_row + steps - cleared) * stride, cleared * stride, T{0});
     }
-    count_moves(model_, scratch_.u, scratch_.e_then_r + stride, stride, steps_ - 1, counts);
+    RowsCounter<T>(model_, stride, scratch_.block, counts).add(scratch_.alphas, scratch_.exps + stride, steps_ - 1);
   }
 
   const ScaledModel<T>& model_;
@@ -184,7 +189,6 @@ class RowsPass {
   Progress progress_[kMostGroupSize];
   int64_t steps_;
   Scratch scratch_;
-  bool any_spoilt_ = false;
 };
 
 OPDOCK_KERNELS_END

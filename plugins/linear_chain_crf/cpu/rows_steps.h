@@ -1,4 +1,4 @@
-// The parts of a step of scaling.h, with tags in the lanes. A kVectors above 0 says how many vectors a row has.
+// The parts of a step of the scaled method, with tags in the lanes. A kVectors above 0 says how many vectors a row has.
 #pragma once
 
 #include "cpu/across_tags.h"
@@ -11,14 +11,14 @@ OPDOCK_KERNELS_BEGIN
 template <class T>
 struct ChainRows {
   int64_t stride;
-  T* e_then_r;
-  T* u;
-  T* sums;
+  T* exps;  ///< The onward weights replace them.
+  T* alphas;
+  T* sums;  ///< Of each step's alpha.
 
-  ChainRows from(int64_t row) const { return {stride, e_then_r + row * stride, u + row * stride, sums + row}; }
+  ChainRows from(int64_t row) const { return {stride, exps + row * stride, alphas + row * stride, sums + row}; }
 };
 
-/// Turns a chain's scores into e, and adds up what the centring takes. Each of its two stages is a long chain of
+/// Turns a chain's scores into exponentials, and adds up their peaks. Each of its two stages is a long chain of
 /// instructions, so a caller keeps them apart.
 template <class T, int kVectors = 0>
 class RowExponentials {
@@ -29,39 +29,32 @@ class RowExponentials {
         steps_(chain.steps),
         scores_(chain.scores),
         model_(model),
-        shifts_(model.peaks.removed_from(chain.steps)) {}
+        peaks_(model.peaks.removed_from(chain.steps)) {}
 
-  HWY_INLINE void centre(int64_t step, T* e) {
+  HWY_INLINE void centre(int64_t step, T* exps) {
     const int last = row_size() - kL;
-    const V nothing = splat(-kInfinity<T>);
     const T* const scores = scores_ + step * tags_;
-    const V tail = hn::IfThenElse(hn::FirstN(kTag<T>, tags_ - last),
-                                  load_up_to(scores + last, (steps_ - step) * tags_ - last, T{0}), nothing);
+    const V tail =
+        hn::IfThenElse(hn::FirstN(kTag<T>, tags_ - last),
+                       load_up_to(scores + last, (steps_ - step) * tags_ - last, T{0}), splat(-kInfinity<T>));
     V peak = tail;
     for (int at = 0; at < last; at += kL) peak = hn::Max(peak, load(scores + at));
     peak = max_across<T>(peak, tags_);
-
-    const T* const bias = step == 0 ? model_.start_bias : model_.move_bias;
-    const auto biased = [&](V some, int at) __attribute__((always_inline)) {
-      some = some - peak + load(bias + at);
-      return HWY_UNLIKELY(step == steps_ - 1) ? some + load(model_.end_bias + at) : some;
-    };
-    const V biased_tail = biased(tail, last);
-    V biased_peak = biased_tail;
-    for (int at = 0; at < last; at += kL) biased_peak = hn::Max(biased_peak, biased(load(scores + at), at));
-    biased_peak = max_across<T>(biased_peak, tags_);
-    for (int at = 0; at < last; at += kL) store(biased(load(scores + at), at) - biased_peak, e + at);
-    store(biased_tail - biased_peak, e + last);
-    lowest_peak_ = hn::Min(lowest_peak_, biased_peak);
-    shifts_ += static_cast<double>(hn::GetLane(peak)) + static_cast<double>(hn::GetLane(biased_peak));
+    for (int at = 0; at < last; at += kL) store(load(scores + at) - peak, exps + at);
+    store(tail - peak, exps + last);
+    peaks_ += hn::GetLane(peak);
   }
 
-  HWY_INLINE void finish(T* e) const {
-    for (int at = 0; at < row_size(); at += kL) store(bounded_exp(load(e + at)), e + at);
+  HWY_INLINE void exponentiate(int64_t step, T* exps) const {
+    for (int at = 0; at < row_size(); at += kL) {
+      V some = scaled_exp<T>(load(exps + at), step == 0 ? splat(rounder_for(T{0})) : load(model_.rounders + at));
+      if (HWY_UNLIKELY(step == 0)) some *= load(model_.start + at);
+      if (HWY_UNLIKELY(step == steps_ - 1)) some *= load(model_.end + at);
+      store(some, exps + at);
+    }
   }
 
-  HWY_INLINE double shifts() const { return shifts_; }
-  HWY_INLINE bool kept_their_digits() const { return hn::GetLane(lowest_peak_) >= Guard<T>::kLowestStep; }
+  HWY_INLINE double peaks() const { return peaks_; }
 
  private:
   using V = Vec<T>;
@@ -74,41 +67,41 @@ class RowExponentials {
   int64_t steps_;
   const T* scores_;
   const ScaledModel<T>& model_;
-  double shifts_;
-  V lowest_peak_ = splat(T{0});
+  double peaks_;
 };
 
-/// One step backward, a vector at a time. It leaves r in place of e, and u times the chain's share of the counts.
+/// One step backward, a vector at a time. It leaves the onward weights in place of the exponentials, and alpha times
+/// the chain's share of the counts.
 template <class T, bool kGuarded>
 class StepBack {
  public:
   HWY_INLINE StepBack(const Chain<T>& chain, const ChainRows<T>& rows, int tags, int64_t step, T share)
       : tags_(tags),
-        r_(rows.e_then_r + step * rows.stride),
-        u_(rows.u + step * rows.stride),
+        exps_(rows.exps + step * rows.stride),
+        alpha_(rows.alphas + step * rows.stride),
         marginals_(chain.marginals ? chain.marginals + step * tags : nullptr),
         factor_(rescaling_for<T>(splat(rows.sums[greater<int64_t>(step - 1, 0)])).factor),
         weight_(splat(chain.weight)),
         share_(splat(share)) {}
 
-  HWY_INLINE void take(int at, Vec<T> b, Vec<T>& raised_mass) {
-    const Vec<T> e = load(r_ + at);
-    const Vec<T> state = load(u_ + at);
-    const Vec<T> marginal = state * b;
+  HWY_INLINE void take(int at, Vec<T> beta, Vec<T>& raised_mass) {
+    const Vec<T> exps = load(exps_ + at);
+    const Vec<T> alpha = load(alpha_ + at);
+    const Vec<T> marginal = alpha * beta;
     total_ = at == 0 ? marginal : total_ + marginal;
-    if constexpr (kGuarded) raised_mass += hn::IfThenElseZero(state <= e * splat(Guard<T>::kFloor), marginal);
-    store(e * factor_ * b, r_ + at);
-    store(state * share_, u_ + at);
+    if constexpr (kGuarded) raised_mass += if_raised<T>(alpha, exps, marginal);
+    store(exps * factor_ * beta, exps_ + at);
+    store(alpha * share_, alpha_ + at);
     if (marginals_) store_up_to(marginal * weight_, tags_ - at, marginals_ + at);
   }
 
-  HWY_INLINE const T* r() const { return r_; }
+  HWY_INLINE const T* onward() const { return exps_; }
   HWY_INLINE Vec<T> correction() const { return drift_correction<T>(sum_across<T>(total_, tags_)); }
 
  private:
   int tags_;
-  T* r_;
-  T* u_;
+  T* exps_;
+  T* alpha_;
   T* marginals_;
   Vec<T> factor_;
   Vec<T> weight_;

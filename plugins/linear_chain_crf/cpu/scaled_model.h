@@ -1,12 +1,10 @@
-// Transition, in the form that scaling.h describes. It is made once a call.
+// Transition, as the scaled method needs it. It is made once a call.
 #pragma once
 
-#include <opdock/sdk/cpu/convert.h>
-#include <opdock/sdk/cpu/math.h>
-
+#include "cpu/arrangement.h"
+#include "cpu/scaled_steps.h"
 #include "cpu/tiles.h"
 #include "layout.h"
-#include "scaling.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -15,78 +13,68 @@ struct ScaledModel {
   int tags;
   int padded_tags;
   Peaks<T> peaks{};
-  T* start_bias;  ///< These three are padded with -inf.
-  T* end_bias;
-  T* move_bias;
+  T* start;  ///< These two are weights, and are padded with zeros.
+  T* end;
+  T* rounders;      ///< Each tag's ColumnScale, for scaled_exp().
   Panels<T> moves;  ///< W, padded with ones, which never fall below the floor.
   Panels<T> reversed_moves;
 
   ScaledModel(int tag_count, Arena& arena)
       : tags(tag_count),
         padded_tags(static_cast<int>(round_up(tags, kLanes<T>))),
-        start_bias(arena.take<T>(padded_tags)),
-        end_bias(arena.take<T>(padded_tags)),
-        move_bias(arena.take<T>(padded_tags)),
-        moves(take_matrix(arena)),
-        reversed_moves(take_matrix(arena)),
+        start(arena.take<T>(padded_tags)),
+        end(arena.take<T>(padded_tags)),
+        rounders(arena.take<T>(padded_tags)),
+        moves(Panels<T>::take(tags, tags <= kMostTagsInLanes, arena)),
+        reversed_moves(Panels<T>::take(tags, tags <= kMostTagsInLanes, arena)),
         column_peaks_(arena.take<T>(padded_tags)),
         remainders_(arena.take<T>(padded_tags)) {}
 
   void fill(Floats<T> transition) {
-    bool sound = read_row(transition, kStartRow, start_bias);
-    sound &= read_row(transition, kEndRow, end_bias);
-    std::fill_n(column_peaks_, padded_tags, -kInfinity<T>);
+    auto sound = hn::FirstN(kTag<T>, kLanes<T>);  // A maximum could swallow a NaN.
+    const auto read_row = [&](int row, const auto& keep) OPDOCK_INLINE_LAMBDA {
+      for_each_in_row(transition, row, tags, remainders_, [&](int at, Vec<T> scores) OPDOCK_INLINE_LAMBDA {
+        sound = hn::And(sound, scores == scores);
+        keep(at, scores);
+      });
+    };
+    read_row(kStartRow, [&](int at, Vec<T> scores) { store(scores, start + at); });
+    read_row(kEndRow, [&](int at, Vec<T> scores) { store(scores, end + at); });
     for (int from = 0; from < tags; ++from) {
-      sound &= read_row(transition, kFirstMoveRow + from, move_bias);
-      for (int to = 0; to < padded_tags; to += kLanes<T>) {
-        store(load(move_bias + to), moves.at(from, to));
-        store(hn::Max(load(column_peaks_ + to), load(move_bias + to)), column_peaks_ + to);
-      }
+      read_row(kFirstMoveRow + from, [&](int at, Vec<T> scores) {
+        store(scores, moves.at(from, at));
+        store(from == 0 ? scores : hn::Max(load(column_peaks_ + at), scores), column_peaks_ + at);
+      });
     }
-    std::copy_n(column_peaks_, padded_tags, move_bias);
-    peaks = {centre(start_bias), centre(end_bias), centre(move_bias), false};
-    peaks.usable = sound && is_usable_peak(peaks.start) && is_usable_peak(peaks.end) && is_usable_peak(peaks.move);
-    if (peaks.usable) exponentiate_moves();
+    peaks = {peak_of(start), peak_of(end), peak_of(column_peaks_), false};
+    peaks.usable = hn::AllTrue(kTag<T>, sound) && is_usable_peak(peaks.start) && is_usable_peak(peaks.end) &&
+                   is_usable_peak(peaks.move);
+    if (!peaks.usable) return;
+    for (int at = 0; at < padded_tags; at += kLanes<T>) {
+      store(bounded_exp(load(start + at) - splat(peaks.start)), start + at);
+      store(bounded_exp(load(end + at) - splat(peaks.end)), end + at);
+    }
+    exponentiate_moves();
+    transpose(moves, tags, T{0}, reversed_moves);
   }
 
  private:
-  Panels<T> take_matrix(Arena& arena) const {
-    constexpr int kWidth = Panels<T>::kWidth;
-    if (tags <= kMostTagsInLanes) return Panels<T>::row_major(arena.take<T>(tags, padded_tags), padded_tags);
-    return {arena.take<T>(tags, round_up(tags, kWidth)), kWidth, int64_t{tags} * kWidth};
-  }
-
-  // Returns false for a NaN, which a maximum could swallow.
-  bool read_row(Floats<T> transition, int row, T* to) const {
-    store(splat(-kInfinity<T>), to + padded_tags - kLanes<T>);
-    copy_in(transition, int64_t{row} * tags, tags, to);
-    bool sound = true;
-    for (int at = 0; at < padded_tags; at += kLanes<T>) sound &= hn::AllTrue(kTag<T>, load(to + at) == load(to + at));
-    return sound;
-  }
-
-  T centre(T* scores) const {
-    const T peak = *std::max_element(scores, scores + tags);
-    for (int at = 0; at < padded_tags; at += kLanes<T>) store(load(scores + at) - splat(peak), scores + at);
-    return peak;
-  }
+  T peak_of(const T* scores) const { return *std::max_element(scores, scores + tags); }
 
   void exponentiate_moves() {
-    for (int to = 0; to < padded_tags; ++to) remainders_[to] = bias_remainder(column_peaks_[to], peaks.move);
+    std::fill_n(rounders, padded_tags, -kInfinity<T>);
+    std::fill_n(remainders_, padded_tags, T{0});
+    for (int to = 0; to < tags; ++to) {
+      const ColumnScale<T> scale(column_peaks_[to], peaks.move);
+      rounders[to] = rounder_for(scale.exponent);
+      remainders_[to] = scale.remainder;
+    }
     for (int to = 0; to < padded_tags; to += kLanes<T>) {
       const Vec<T> peak = load(column_peaks_ + to);
-      const auto closed = peak == splat(-kInfinity<T>);
+      const auto closed = load(rounders + to) == splat(-kInfinity<T>);
       for (int from = 0; from < tags; ++from) {
         const Vec<T> rest = load(moves.at(from, to)) - peak + load(remainders_ + to);
         store(bounded_exp(hn::IfThenZeroElse(closed, rest)), moves.at(from, to));
-      }
-    }
-    for (int first = 0; first < padded_tags; first += kLanes<T>) {
-      for (int to = 0; to < tags; ++to) {
-        T* const column = reversed_moves.at(to, first);
-        const T* const source = moves.at(0, to);
-        for (int lane = 0; lane < kLanes<T>; ++lane)
-          column[lane] = first + lane < tags ? source[(first + lane) * moves.row_stride] : 0;
       }
     }
   }

@@ -1,4 +1,4 @@
-// Checks a batch's layout and labels, and orders its sequences by length.
+// Checks a batch's layout and labels, orders its sequences by length, and moves their live rows in and out.
 #pragma once
 
 #include <opdock/sdk/cpu/convert.h>
@@ -104,6 +104,41 @@ const T* contiguous_rows(Floats<T> emission, const Layout& layout, const Sequenc
   for_each_step(layout, sequence,
                 [&](int64_t row, int64_t step) { copy_in(emission, row * tags, tags, buffer + step * tags); });
   return buffer;
+}
+
+/// The same, for its labels.
+inline Integers contiguous_labels(const Layout& layout, const Sequence& sequence, int32_t* buffer) {
+  const Integers labels = layout.labels;
+  if (!sequence.has_holes()) {
+    const int64_t bytes_each = labels.wide ? sizeof(int64_t) : sizeof(int32_t);
+    return {static_cast<const std::byte*>(labels.data) + sequence.begin * bytes_each, labels.wide};
+  }
+  for_each_step(layout, sequence, [&](int64_t row, int64_t step) { buffer[step] = static_cast<int32_t>(labels[row]); });
+  return {buffer, false};
+}
+
+/// Writes all rows that the sequence owns. Those that are not live get zeros, and so do all if `rows` is null.
+/// Without holes, `rows` must come from writable().
+template <class T>
+void scatter_rows(const T* rows, const Layout& layout, const Sequence& sequence, Floats<T> output) {
+  const int tags = layout.tags;
+  const RowSpan owned = layout.owned(sequence.index);
+  int64_t unwritten = owned.begin;
+  const auto skip_to = [&](int64_t row) {
+    if (row > unwritten) fill_zeros(output, unwritten * tags, (row - unwritten) * tags);
+  };
+  if (rows && sequence.has_holes()) {
+    for_each_step(layout, sequence, [&](int64_t row, int64_t step) {
+      skip_to(row);
+      copy_out(rows + step * tags, output, row * tags, tags);
+      unwritten = row + 1;
+    });
+  } else if (rows) {
+    skip_to(sequence.begin);
+    commit(rows, output, sequence.begin * tags, sequence.steps * tags);
+    unwritten = sequence.end;
+  }
+  skip_to(owned.end);
 }
 
 OPDOCK_KERNELS_END

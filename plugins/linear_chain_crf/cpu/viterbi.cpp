@@ -1,75 +1,41 @@
 // The CPU kernels of crf_decoding and crf_nbest.
 #include <cmath>
+#include <numeric>
 
 #include "alone.h"
-#include "cpu/narrow_viterbi.h"
+#include "cpu/pieces_viterbi.h"
+#include "cpu/rows_viterbi.h"
 #include "next_best.h"
 
 OPDOCK_KERNELS_BEGIN
 
-/// The costs that Groups asks about.
+/// What a group needs in any arrangement.
 template <class T>
-struct ViterbiMethod {
-  int tags;
-  int paths;
+struct DecodingScratch {
+  DecodingScratch(int tags, int paths, int64_t steps, Arena& arena)
+      : staging(arena.take<T>(steps, tags)),
+        rows(arena.take<int64_t>(paths > 1 ? steps : 0)),
+        found(arena.take<FoundPath>(paths > 1 ? paths : 0)) {}
 
-  /// What either arrangement needs beside its pass's own scratch.
-  struct Shared {
-    T* staging;
-    int64_t* rows;  ///< Of each live step. This and the next are only for the paths after the best.
-    FoundPath* found;
-  };
-
-  Shared take_shared(int64_t steps, Arena& arena) const {
-    return {arena.take<T>(steps, tags), arena.take<int64_t>(paths > 1 ? steps : 0),
-            arena.take<FoundPath>(paths > 1 ? paths : 0)};
-  }
-
-  static int rows_group_size() { return 1; }
-
-  /// Rough cycles, fitted to measurements.
-  bool prefers_lanes(int64_t longest, int64_t steps) const {
-    const int64_t vectors = ceil_div(tags, kLanes<T>);
-    const int64_t lanes_step = 3 * tags * tags / 2 + 10 * tags + 90;
-    const int64_t rows_step = 2 * tags * vectors + 25 * vectors + 25;
-    return paths == 1 && tags <= kMostTagsInLanes && longest * lanes_step < steps * rows_step;
-  }
-
-  int64_t lanes_bytes(int64_t longest, int64_t steps) const {
-    Arena arena;
-    take_shared(steps, arena);
-    const typename LanesViterbi<T>::Scratch scratch(tags, longest, arena);
-    return static_cast<int64_t>(arena.used());
-  }
-
-  int64_t rows_bytes(int64_t steps) const {
-    Arena arena;
-    take_shared(steps, arena);
-    const typename RowsViterbi<T>::Scratch scratch(tags, steps, paths > 1, arena);
-    return static_cast<int64_t>(arena.used());
-  }
+  T* staging;
+  int64_t* rows;  ///< Of each live step. This and the next are only for the paths after the best.
+  FoundPath* found;
 };
 
-/// See next_best.h.
+/// What Groups asks about.
 template <class T>
-struct RowsLattice {
-  typename RowsViterbi<T>::Scratch scratch;
-  const T* reversed_moves;
-  const int64_t* rows;
-  int64_t step_count;
+struct ViterbiCosts {
+  int tags;
+  int paths;
+  /// Only rows keep the scores as next_best.h reads them.
+  StepCycles cycles = paths > 1 ? StepCycles{1, 0, kViterbiCuts[0]} : StepCycles::of_viterbi<T>(tags);
 
-  int64_t steps() const { return step_count; }
-  int64_t row(int64_t step) const { return rows[step]; }
-  const T* best(int64_t step) const { return scratch.best(step); }
-  int back(int64_t step, int tag) const { return scratch.back[step * scratch.stride + tag]; }
-  T move(int from, int to) const { return reversed_moves[to * scratch.stride + from]; }
-
-  HWY_INLINE bool may_turn(const T* scores, int to, double least) const {
-    const Vec<T> bar = splat(static_cast<T>(least - 1e-6 * (1 + std::abs(least))));  // below any rounding
-    size_t reaching = 0;
-    for (int64_t at = 0; at < scratch.stride; at += kLanes<T>)
-      reaching += hn::CountTrue(kTag<T>, load(scores + at) + load(reversed_moves + to * scratch.stride + at) >= bar);
-    return reaching > 1;
+  int64_t lanes_bytes(int64_t longest, int64_t steps) const {
+    return bytes_for<DecodingScratch<T>>(tags, paths, steps) +
+           bytes_for<typename LanesViterbi<T>::Scratch>(tags, longest);
+  }
+  int64_t rows_bytes(int64_t steps) const {
+    return bytes_for<DecodingScratch<T>>(tags, paths, steps) + bytes_for<typename RowsLattice<T>::Scratch>(tags, steps);
   }
 };
 
@@ -80,147 +46,129 @@ class Viterbi {
       : call_(call),
         decoding_(call),
         layout_(decoding_.layout),
-        method_{layout_.tags, decoding_.count},
         sequences_(layout_, arena),
-        groups_(call, layout_, method_, arena),
+        groups_(call, layout_, {layout_.tags, decoding_.count}, arena),
         model_(layout_.tags, arena),
-        reversed_moves_(arena.take<T>(decoding_.count > 1 ? layout_.tags : 0, model_.padded_tags)) {}
+        for_pieces_(call,
+                    bytes_for<typename LanesViterbi<T>::Scratch>(layout_.tags, longest_piece<T>(layout_, kViterbiCuts)),
+                    arena) {}
 
   void run() {
-    constexpr double kLeastTaskMoves = 1e6;  // About 30 us, which pays for waking a thread.
     sequences_.survey();
     groups_.form(sequences_.all());
     model_.fill(decoding_.transition);
-    for (int to = 0; decoding_.count > 1 && to < layout_.tags; ++to) {
-      for (int from = 0; from < model_.padded_tags; ++from) {
-        reversed_moves_[int64_t{to} * model_.padded_tags + from] =
-            from < layout_.tags ? model_.row(kFirstMoveRow + from)[to] : 0;
-      }
-    }
-
-    const double moves =
-        static_cast<double>(sequences_.steps()) * (layout_.tags + 8) * (layout_.tags + 8 * decoding_.count);
-    const auto tasks = static_cast<int64_t>(
-        std::clamp(moves / kLeastTaskMoves, 1.0, greater(static_cast<double>(groups_.all().size()), 1.0)));
+    for (const Group& group : groups_.in_pieces()) decode(group, {}, groups_.scratch_for(group, 0));
+    const int64_t tasks = task_count();
     call_.parallel_for(tasks, [&](int64_t task, int worker) {
       groups_.for_each_of_task(task, tasks, [&](const Group& group, std::span<const Sequence> next) {
-        const Arena scratch = groups_.scratch_for(group, worker);
-        group.arrangement == Arrangement::sequence_per_lane ? decode_in_lanes(group, next, scratch)
-                                                            : decode_alone(group.sequences[0], scratch);
+        decode(group, next, groups_.scratch_for(group, worker));
       });
     });
-    for (const Sequence& sequence : groups_.empty_sequences()) begin_outputs(sequence, {0, 0});
+    for (const Sequence& sequence : groups_.empty_sequences()) finish_outputs(sequence, {0, 0});
   }
 
  private:
-  // Writes the best score, and marks all that a path may not fill as missing.
-  void begin_outputs(const Sequence& sequence, BestEnding ending) const {
+  int64_t task_count() const {
+    constexpr double kLeastTaskMoves = 2e6;  // About 30 us, which pays for waking a thread.
+    const double moves =
+        static_cast<double>(sequences_.steps()) * (layout_.tags + 8) * (layout_.tags + 8 * decoding_.count);
+    return static_cast<int64_t>(
+        std::clamp(moves / kLeastTaskMoves, 1.0, greater(static_cast<double>(groups_.uncut().size()), 1.0)));
+  }
+
+  // Each arrangement writes a path's tags one after another, from its sequence's first live row on.
+  int64_t* path_of(const Sequence& sequence) const { return decoding_.paths + sequence.begin; }
+
+  void decode(const Group& group, std::span<const Sequence> next, Arena arena) const {
+    const DecodingScratch<T> scratch(layout_.tags, decoding_.count, group.steps, arena);
+    Run<const T> emissions[kMostGroupSize];
+    T* staging = scratch.staging;
+    for (size_t at = 0; at < group.sequences.size(); staging += emissions[at++].size) {
+      const Sequence& sequence = group.sequences[at];
+      emissions[at] = {contiguous_rows(decoding_.emission, layout_, sequence, staging), sequence.steps * layout_.tags};
+    }
+    if (group.arrangement == Arrangement::lanes) return decode_in_lanes(group, emissions, next, arena);
+    if (group.arrangement == Arrangement::pieces && decode_in_pieces(group.sequences[0], emissions[0].data, arena))
+      return;
+    decode_in_rows(group, emissions, scratch, arena);
+  }
+
+  void decode_in_lanes(const Group& group, const Run<const T>* emissions, std::span<const Sequence> next,
+                       Arena arena) const {
+    Run<const T> by_lane[kLanes<T>];
+    std::copy_n(emissions, kLanes<T>, by_lane);
+    const LanesViterbi<T> lanes(model_, by_lane, arena);
+    lanes.forward(coming_scores(decoding_.emission, layout_.tags, next));
+    const auto count = static_cast<int>(group.sequences.size());
+    BestEnding endings[kLanes<T>] = {};
+    for (int lane = 0; lane < count; ++lane) {
+      const double subtracted = sum_of_shifts(lanes.shifts(0) + lane, group.sequences[lane].steps, kLanes<T>);
+      endings[lane] = lanes.ending_of(decoding_, lane, subtracted);
+    }
+    lanes.trace_back(endings);
+    for (int lane = 0; lane < count; ++lane) {
+      lanes.write_path(lane, 0, group.sequences[lane].steps, path_of(group.sequences[lane]));
+      finish_outputs(group.sequences[lane], endings[lane]);
+    }
+  }
+
+  bool decode_in_pieces(const Sequence& sequence, const T* emission, Arena arena) const {
+    BestEnding ending{};
+    CutOutcome outcome = CutOutcome::joints_differ;
+    for (const CutSizes sizes : kViterbiCuts) {
+      const Cut<T> cut(sequence.steps, sizes);
+      if (cut.pieces == 0 || outcome != CutOutcome::joints_differ) break;
+      outcome =
+          PiecesViterbi<T>(decoding_, model_, cut, arena).run(call_, for_pieces_, emission, path_of(sequence), ending);
+    }
+    if (outcome == CutOutcome::solved) finish_outputs(sequence, ending);
+    return outcome == CutOutcome::solved;
+  }
+
+  void decode_in_rows(const Group& group, const Run<const T>* emissions, const DecodingScratch<T>& scratch,
+                      Arena arena) const {
+    const typename RowsLattice<T>::Scratch rows(layout_.tags, group.steps, arena);
+    RowsLattice<T> lattices[kMostGroupSize];
+    int64_t first = 0;
+    for (size_t at = 0; at < group.sequences.size(); first += group.sequences[at++].steps)
+      lattices[at] = {model_, emissions[at].data, group.sequences[at].steps, rows, first};
+    RowsLattice<T>::forward({lattices, group.sequences.size()});
+
+    for (size_t at = 0; at < group.sequences.size(); ++at) {
+      const Sequence& sequence = group.sequences[at];
+      const BestEnding ending = lattices[at].ending(decoding_);
+      if (ending.is_path()) lattices[at].trace_back(ending.tag, path_of(sequence));
+      finish_outputs(sequence, ending);
+      if (decoding_.count == 1 || !ending.is_path()) continue;
+      for_each_step(layout_, sequence, [&](int64_t row, int64_t step) { scratch.rows[step] = row; });
+      lattices[at].rows = scratch.rows;
+      NextBest<Alone, T, RowsLattice<T>>(decoding_, lattices[at], scratch.found).run(sequence.index, ending.score);
+    }
+  }
+
+  // Moves the best path to the live rows, writes its score, and marks all else as missing.
+  void finish_outputs(const Sequence& sequence, BestEnding ending) const {
     const RowSpan owned = layout_.owned(sequence.index);
-    const bool fills_its_rows = ending.is_path() && sequence.steps == owned.end - owned.begin;
+    const RowSpan filled = ending.is_path() ? RowSpan{sequence.begin, sequence.end} : RowSpan{owned.end, owned.end};
+    int64_t step = sequence.steps;
+    for (int64_t row = filled.end - 1; sequence.has_holes() && row >= filled.begin; --row)
+      decoding_.paths[row] = layout_.is_live(row) ? path_of(sequence)[--step] : -1;
     for (int rank = 0; rank < decoding_.count; ++rank) {
       int64_t* const path = decoding_.paths + rank * layout_.rows;
-      if (rank > 0 || !fills_its_rows) std::fill(path + owned.begin, path + owned.end, -1);
+      std::fill(path + owned.begin, path + (rank == 0 ? filled.begin : filled.end), -1);
+      std::fill(path + filled.end, path + owned.end, -1);
       decoding_.scores[sequence.index * decoding_.count + rank] =
           rank == 0 || std::isnan(ending.score) ? static_cast<T>(ending.score) : -kInfinity<T>;
     }
   }
 
-  // Moves tags that were written one after another, from the sequence's first row on, to its live rows.
-  void spread_over_holes(const Sequence& sequence) const {
-    int64_t step = sequence.steps;
-    for (int64_t row = sequence.end - 1; sequence.has_holes() && row >= sequence.begin; --row) {
-      decoding_.paths[row] = layout_.is_live(row) ? decoding_.paths[sequence.begin + --step] : -1;
-    }
-  }
-
-  void decode_in_lanes(const Group& group, std::span<const Sequence> next, Arena arena) const {
-    const int tags = layout_.tags;
-    T* staging = method_.take_shared(group.steps, arena).staging;
-    const typename LanesViterbi<T>::Scratch scratch(tags, group.longest(), arena);
-    Run<const T> emissions[kLanes<T>];
-    for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
-      emissions[lane] = {contiguous_rows(decoding_.emission, layout_, group.sequences[lane], staging),
-                         group.sequences[lane].steps * tags};
-      staging += emissions[lane].size;
-    }
-    BestEnding endings[kLanes<T>];
-    LanesViterbi<T>::run(decoding_, model_, emissions, scratch, coming_scores(decoding_.emission, tags, next), endings);
-
-    for (size_t lane = 0; lane < group.sequences.size(); ++lane) begin_outputs(group.sequences[lane], endings[lane]);
-    trace_lanes(group, scratch.back, endings);
-    for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
-      if (endings[lane].is_path()) spread_over_holes(group.sequences[lane]);
-    }
-  }
-
-  // The lanes go back side by side, so that their loads overlap. Their paths may lie a multiple of 4 KiB apart and
-  // evict each other from L1, so each is written a block of steps at a time.
-  void trace_lanes(const Group& group, const uint8_t* back, const BestEnding* endings) const {
-    constexpr int64_t kBlockSteps = 32;
-    int64_t steps[kLanes<T>] = {};
-    int current[kLanes<T>] = {};
-    for (size_t lane = 0; lane < group.sequences.size(); ++lane) {
-      steps[lane] = endings[lane].is_path() ? group.sequences[lane].steps : 0;
-      current[lane] = endings[lane].tag;
-    }
-    for (int64_t end = group.longest(); end > 0; end -= kBlockSteps) {
-      const int64_t first = greater<int64_t>(end - kBlockSteps, 0);
-      int64_t chosen[kLanes<T>][kBlockSteps];
-      for (int64_t step = end - 1; step >= first; --step) {
-        const uint8_t* const sources = back + step * layout_.tags * kLanes<T>;
-        HWY_UNROLL(16)
-        for (int lane = 0; lane < kLanes<T>; ++lane) {
-          chosen[lane][step - first] = current[lane];
-          if (step > 0 && step < steps[lane]) current[lane] = sources[current[lane] * kLanes<T> + lane];
-        }
-      }
-      for (int lane = 0; lane < kLanes<T>; ++lane) {
-        if (steps[lane] <= first) continue;
-        std::copy_n(chosen[lane], lesser(end, steps[lane]) - first,
-                    decoding_.paths + group.sequences[lane].begin + first);
-      }
-    }
-  }
-
-  template <class Narrow>
-  void trace(const Narrow* back, int64_t steps, int64_t tag, int64_t* path) const {
-    const int64_t stride = model_.padded_tags;
-    for (int64_t step = steps - 1; step > 0; --step) tag = (back + step * stride)[path[step] = tag];
-    path[0] = tag;
-  }
-
-  void decode_alone(const Sequence& sequence, Arena arena) const {
-    const auto shared = method_.take_shared(sequence.steps, arena);
-    const RowsLattice<T> lattice{
-        {layout_.tags, sequence.steps, decoding_.count > 1, arena}, reversed_moves_, shared.rows, sequence.steps};
-    const T* const emission = contiguous_rows(decoding_.emission, layout_, sequence, shared.staging);
-    const int vectors = model_.padded_tags / kLanes<T>;
-    auto* forward = RowsViterbi<T>::run;
-    if (vectors <= kMostNarrowVectors && decoding_.count == 1)
-      with_size<kMostNarrowVectors>(vectors, [&](auto size) { forward = NarrowViterbi<T, size()>::run; });
-    if (layout_.tags <= kQuickLanes<T> && decoding_.count == 1) forward = NarrowViterbi<T, 1, kQuickLanes<T>>::run;
-    const BestEnding ending = forward(decoding_, model_, emission, sequence.steps, lattice.scratch);
-    begin_outputs(sequence, ending);
-    if (!ending.is_path()) return;
-
-    int64_t* const path = decoding_.paths + sequence.begin;
-    const BackPointers back = lattice.scratch.back;
-    back.wide ? trace(static_cast<const uint16_t*>(back.data), sequence.steps, ending.tag, path)
-              : trace(static_cast<const uint8_t*>(back.data), sequence.steps, ending.tag, path);
-    spread_over_holes(sequence);
-    if (decoding_.count == 1) return;
-    for_each_step(layout_, sequence, [&](int64_t row, int64_t step) { shared.rows[step] = row; });
-    NextBest<Alone, T, RowsLattice<T>>(decoding_, lattice, shared.found).run(sequence.index, ending.score);
-  }
-
   const Call& call_;
   Decoding<T> decoding_;
   const Layout& layout_;
-  ViterbiMethod<T> method_;
   Sequences sequences_;
-  Groups<T, ViterbiMethod<T>> groups_;
-  PaddedScores<T> model_;
-  T* reversed_moves_;
+  Groups<T, ViterbiCosts<T>> groups_;
+  ViterbiModel<T> model_;
+  WorkerScratch for_pieces_;
 };
 
 const Registration kViterbi(kernels<Viterbi>("crf_decoding"), kernels<Viterbi>("crf_nbest"));

@@ -1,11 +1,10 @@
 // A few long sequences would leave the GPU idle, so they are cut into chunks, which are swept side by side.
 //
-//   transfer   Each chunk's matrix from what arrives at its first step to its last u, a warp to a row.
+//   transfer   Each chunk's matrix from what arrives at its first step to its last alpha, a warp to a row.
 //   scan       Through those matrices, in both directions, for what enters each chunk. It keeps no scale.
 //   replay     An ordinary sweep of each chunk, from that. Their parts of log Z add up.
 //
-// A transfer has no floor. So the result stands only if no replay raised a state; otherwise the sequence is swept
-// uncut.
+// A transfer has no floor. So if any replay raised a state, the sequence is swept again, uncut.
 #pragma once
 
 #include "cuda/register_sweep.h"
@@ -124,7 +123,7 @@ __global__ void __launch_bounds__(kMostColumnThreads) replay_chunks(Work<T> work
   if (!sweep.forward && chunk > 0) work.trellis(problem.paths).factors[sweep.span.begin - 1] = 1 / last_sum;
 }
 
-/// Records the problem's total if its chunks stand, and says whether they do. The whole warp calls it.
+/// Records the problem's total if its chunks raised no state, and says whether that is so. The whole warp calls it.
 template <class T>
 OPDOCK_KERNEL_INLINE bool join_chunks(const Work<T>& work, const Chunks<T>& chunks, int64_t number, bool forward) {
   const Problem problem(work, number);

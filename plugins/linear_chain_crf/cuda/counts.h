@@ -96,8 +96,8 @@ class TileCounter {
     for (int at = Block::rank(); at < size * side; at += Block::size()) {
       const int from = first_from_ + at % side;
       const int to = first_to_ + at % side;
-      leaving()[at] = from < tags_ ? trellis.u(first + at / side)[from] : 0;
-      arriving()[at] = to < tags_ ? trellis.e(first + at / side + 1)[to] : 0;
+      leaving()[at] = from < tags_ ? trellis.alpha(first + at / side)[from] : 0;
+      arriving()[at] = to < tags_ ? trellis.exps(first + at / side + 1)[to] : 0;
     }
     if (Block::rank() >= size) return;
     const int64_t at = first + Block::rank();

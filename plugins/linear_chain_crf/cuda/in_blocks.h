@@ -3,24 +3,24 @@
 #pragma once
 
 #include "cuda/exponentials.h"
+#include "cuda/guard.h"
 #include "cuda/marginals.h"
 #include "cuda/register_sweep.h"
-#include "cuda/verdict.h"
 
 OPDOCK_KERNELS_BEGIN
 
 /// Where things lie in a block's shared memory, in bytes. The two sweeps' rows come first.
 template <class T>
 struct BlockLayout {
-  int log_rows;
+  int fallback_rows;
   int counts;
   int gold_moves;
   int trellis;
   int steps = 0;  ///< That the trellis holds. 0 if the batch is not for blocks.
 
   explicit BlockLayout(const Layout& layout)
-      : log_rows(2 * kSweepSharedBytes<T, kWarpSize>),
-        counts(log_rows + 2 * layout.tags * sizeof(double)),
+      : fallback_rows(2 * kSweepSharedBytes<T, kWarpSize>),
+        counts(fallback_rows + 2 * layout.tags * sizeof(double)),
         gold_moves(counts + (layout.tags + kFirstMoveRow) * layout.tags * sizeof(double)),
         trellis(static_cast<int>(round_up(gold_moves + layout.tags * layout.tags * sizeof(int), sizeof(double)))) {
     constexpr int64_t kWidest = 1 << 24;  // So that an int can count a sequence's elements.
@@ -70,11 +70,12 @@ class BlockSolver {
     double total = sequence_.bad ? kNaN<double> : 0;
     if (steps_ > 0) {
       load_scores();
-      const auto [shifts, gold] = exponentiate();
+      const auto [peaks, gold] = exponentiate();
       if (gold != -kInfinity<double>) {
-        const Solution solution = settle(batch_, kAllPaths, index_, trellis_, sweep(shifts),
-                                         shared<double>(places_.log_rows), batch_.slice_sums ? moves() : nullptr);
-        outcome = solution.exact ? Outcome::exact : Outcome::scaled;
+        const Solution solution =
+            guard_chain(batch_, kAllPaths, index_, trellis_, sweep(peaks), shared<double>(places_.fallback_rows),
+                        batch_.slice_sums ? moves() : nullptr);
+        outcome = solution.redone ? Outcome::redone : Outcome::scaled;
         total = solution.log_partition;
       }
       if (is_labelled()) total = loss_from(total, gold);
@@ -88,7 +89,7 @@ class BlockSolver {
 
  private:
   struct StepSums {
-    double shifts;
+    double peaks;
     double gold;
   };
 
@@ -106,7 +107,7 @@ class BlockSolver {
     return batch_.index.row_of(sequence_, element.step) * tags_ + element.tag;
   }
 
-  // Into e.
+  // In place of the exponentials.
   OPDOCK_KERNEL_INLINE void load_scores() const {
     const Floats<T> emission = batch_.request.emission;
     const Element stride = Element::number(Block::size(), tags_);
@@ -120,7 +121,7 @@ class BlockSolver {
       }
       OPDOCK_UNROLL
       for (const RawScore<T>& score : scores) {
-        if (element.step < steps_) trellis_.e(element.step)[element.tag] = score.widened(emission);
+        if (element.step < steps_) trellis_.exps(element.step)[element.tag] = score.widened(emission);
         element.advance(stride, tags_);
       }
     }
@@ -131,23 +132,23 @@ class BlockSolver {
   OPDOCK_KERNEL_INLINE StepSums exponentiate() const {
     StepSums sums{0, 0};
     for (int step = Block::rank(); step < steps_; step += Block::size()) {
-      T* const e = trellis_.e(step);
-      if (is_labelled()) sums.gold += gold_step(batch_, ends_at(step), position(step), e[position(step)->tag]);
-      const auto score = [e](int tag) { return e[tag]; };
-      sums.shifts += exponentiate_row(batch_, ends_at(step), tags_, LaneGroup{1}, score, e);
+      T* const row = trellis_.exps(step);
+      if (is_labelled()) sums.gold += gold_step(batch_, ends_at(step), position(step), row[position(step)->tag]);
+      const auto score = [row](int tag) { return row[tag]; };
+      sums.peaks += exponentiate_row(batch_.model, ends_at(step), tags_, LaneGroup{1}, score, row);
     }
-    return {Block::sum(sums.shifts), Block::sum(sums.gold)};
+    return {Block::sum(sums.peaks), Block::sum(sums.gold)};
   }
 
   // The first warp goes forward, and the second backward.
-  OPDOCK_KERNEL_INLINE Solution sweep(double shifts) const {
+  OPDOCK_KERNEL_INLINE Solution sweep(double peaks) const {
     __shared__ Solution solution;
     if (Warp::index_in_block() < 2) {
       Sweep<T> own{{0, steps_}, Warp::index_in_block() == 0};
       const T last_sum = Warp::sum(sweep_with_registers<kTags>(batch_.model, trellis_, own, T{1}));
       const bool raised = __ballot_sync(kWholeWarp, own.raised) != 0;
       if (Block::rank() == 0) {
-        const double scaled = log_partition_from(shifts, static_cast<double>(own.exponents), last_sum);
+        const double scaled = own.log_partition(peaks, last_sum);
         solution = {scaled + batch_.model.peaks->removed_from(steps_), raised, false};
       }
     }
@@ -155,7 +156,7 @@ class BlockSolver {
     return solution;
   }
 
-  // A thread for each step. It leaves the marginals, less the labels, in b.
+  // A thread for each step. It leaves the marginals, less the labels, in place of beta.
   OPDOCK_KERNEL_INLINE void find_slopes(Outcome outcome) const {
     const T share = batch_.share_of(index_);
     for (int step = Block::rank(); step < steps_; step += Block::size()) {
@@ -164,7 +165,7 @@ class BlockSolver {
       for (int tag = 0; tag < tags_; ++tag) {
         const T slope = marginals[tag] - T(tag == label ? 1 : 0);
         if (batch_.slice_sums) marginals.prepare_counts(tag, ends_at(step), share);
-        trellis_.b(step)[tag] = slope;
+        trellis_.beta(step)[tag] = slope;
       }
       if (batch_.slice_sums && step > 0)
         atomicAdd(shared<int>(places_.gold_moves) + position(step - 1)->tag * tags_ + label, 1);
@@ -181,7 +182,7 @@ class BlockSolver {
     for (Element at = Element::number(Block::rank(), tags_); at.step < owned.end - owned.begin;
          at.advance(stride, tags_))
       batch_.request.per_step.set(place_of(at),
-                                  at.step < solved_steps ? weight * trellis_.b(at.step)[at.tag] : otherwise);
+                                  at.step < solved_steps ? weight * trellis_.beta(at.step)[at.tag] : otherwise);
   }
 
   // A thread for each element of Transition.
@@ -191,11 +192,11 @@ class BlockSolver {
       double& sum = shared<double>(places_.counts)[at];
       if (sequence_.bad) sum = kNaN<double>;
       if (outcome != Outcome::unsolved)
-        sum += share * (at < tags_ ? trellis_.b(0)[at] : trellis_.b(steps_ - 1)[at - tags_]);
+        sum += share * (at < tags_ ? trellis_.beta(0)[at] : trellis_.beta(steps_ - 1)[at - tags_]);
     }
     for (int at = Block::rank(); outcome != Outcome::unsolved && at < tags_ * tags_; at += Block::size()) {
       int& gold = shared<int>(places_.gold_moves)[at];
-      // The log domain has added its own.
+      // A sequence that was redone has added its own.
       const double expected = outcome == Outcome::scaled ? expected_moves(at / tags_, at % tags_) : 0;
       moves()[at] += gold == 0 ? expected : expected - share * gold;
       gold = 0;
@@ -204,8 +205,8 @@ class BlockSolver {
 
   OPDOCK_KERNEL_INLINE double expected_moves(int from, int to) const {
     constexpr int kTermsInFloat = 256;
-    const T* leaving = trellis_.u(0) + from;
-    const T* arriving = trellis_.e(1) + to;
+    const T* leaving = trellis_.alpha(0) + from;
+    const T* arriving = trellis_.exps(1) + to;
     double total = 0;
     for (int left = steps_ - 1; left > 0; left -= kTermsInFloat) {
       T sum = 0;

@@ -4,9 +4,9 @@
 #include "cuda/chunks.h"
 #include "cuda/counts.h"
 #include "cuda/exponentials.h"
+#include "cuda/guard.h"
 #include "cuda/marginals.h"
 #include "cuda/tiled_sweep.h"
-#include "cuda/verdict.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -31,14 +31,14 @@ class InStages {
   }
 
   InStages(const Batch<T>& batch, Arena& arena)
-      : work_(batch, arena), chunks_(work_, arena), tiling_(work_, arena), log_rows_(batch, arena) {}
+      : work_(batch, arena), chunks_(work_, arena), tiling_(work_, arena), fallback_rows_(batch, arena) {}
 
   void launch_all(const Call& call) const {
     const Request<T>& request = work_.request;
     const LaneGroup row = LaneGroup::for_items(request.layout.tags);
     launch<exponentiate_steps<T>>(call, row.grid(request.layout.rows), work_, row);
     launch_sweeps(call);
-    launch<settle_sequences<T>>(call, log_rows_.grid, work_, log_rows_.rows);
+    launch<guard_sequences<T>>(call, fallback_rows_.grid, work_, fallback_rows_.rows);
     if (request.per_step || request.transition_gradient)
       launch<write_marginals<T>>(call, row.grid(request.layout.rows), work_, row);
     if (!request.transition_gradient) return;
@@ -61,7 +61,7 @@ class InStages {
   Work<T> work_;
   Chunks<T> chunks_;
   SweepTiling<T> tiling_;
-  LogRows log_rows_;
+  FallbackRows fallback_rows_;
 };
 
 OPDOCK_KERNELS_END

@@ -1,4 +1,4 @@
-// From u and b to each step's marginals, each normalised by its own sum. It is parallel over the steps.
+// From alpha and beta to each step's marginals, each normalised by its own sum. It is parallel over the steps.
 #pragma once
 
 #include "cuda/work.h"
@@ -6,7 +6,7 @@
 OPDOCK_KERNELS_BEGIN
 
 /// What a trellis holds for a sequence.
-enum class Outcome { unsolved, scaled, exact };
+enum class Outcome { unsolved, scaled, redone };
 
 /// One position of one trellis.
 template <class T>
@@ -16,22 +16,22 @@ class StepMarginals {
   OPDOCK_KERNEL_INLINE StepMarginals(const Trellis<T>& trellis, int64_t at, Outcome outcome, LaneGroup group)
       : trellis_(trellis), at_(at), solved_(outcome != Outcome::unsolved), scaled_(outcome == Outcome::scaled) {
     for (int tag = group.rank(); scaled_ && tag < trellis_.tags; tag += group.size)
-      sum_ += std::fabs(trellis_.u(at)[tag]) * trellis_.b(at)[tag];
+      sum_ += std::fabs(trellis_.alpha(at)[tag]) * trellis_.beta(at)[tag];
     sum_ = group.reduce(sum_, Add());
   }
 
   OPDOCK_KERNEL_INLINE T operator[](int tag) const {
-    if (!scaled_) return solved_ ? trellis_.b(at_)[tag] : 0;
-    return std::fabs(trellis_.u(at_)[tag]) * trellis_.b(at_)[tag] / sum_;
+    if (!scaled_) return solved_ ? trellis_.beta(at_)[tag] : 0;
+    return std::fabs(trellis_.alpha(at_)[tag]) * trellis_.beta(at_)[tag] / sum_;
   }
 
-  /// Leaves in u and e the two factors whose product, with the next position's, is the expected move over W.
-  /// Where there is no such move, they are 0.
+  /// Leaves, in place of alpha and the exponentials, the two factors whose product, with the next position's, is the
+  /// expected move over W. Where there is no such move, they are 0.
   OPDOCK_KERNEL_INLINE void prepare_counts(int tag, StepEnds step, T share) const {
-    T& leaving = trellis_.u(at_)[tag];
-    T& arriving = trellis_.e(at_)[tag];
+    T& leaving = trellis_.alpha(at_)[tag];
+    T& arriving = trellis_.exps(at_)[tag];
     leaving = scaled_ && !step.last ? std::fabs(leaving) / sum_ * trellis_.factors[at_] * share : 0;
-    arriving = scaled_ && !step.first ? arriving * trellis_.b(at_)[tag] : 0;
+    arriving = scaled_ && !step.first ? arriving * trellis_.beta(at_)[tag] : 0;
   }
 
  private:
@@ -46,7 +46,7 @@ template <class T>
 OPDOCK_KERNEL_INLINE Outcome outcome_at(const Work<T>& work, int paths, const Step& step) {
   if (!step.live || !work.takes(paths, step.sequence) || work.is_forbidden(step.position.sequence))
     return Outcome::unsolved;
-  return work.trellis(paths).solutions[step.position.sequence].exact ? Outcome::exact : Outcome::scaled;
+  return work.trellis(paths).solutions[step.position.sequence].redone ? Outcome::redone : Outcome::scaled;
 }
 
 // A group of lanes for each position.

@@ -1,8 +1,9 @@
-// W of scaling.h, and what else every sequence shares.
+// Transition, as the scaled and the extended-range methods need it.
 #pragma once
 
 #include <opdock/sdk/cuda/team.h>
 
+#include "cuda/extended.h"
 #include "cuda/largest_or_nan.h"
 #include "request.h"
 #include "scaling.h"
@@ -18,8 +19,11 @@ struct Model {
   int stride;
   Peaks<T>* peaks;
   T* column_peaks;  ///< NaN for a column that holds one.
+  T* tag_weights;   ///< Rows as in Transition: the start's, the end's, and then each tag's ColumnScale.
   T* moves;
   T* reversed_moves;
+  Extended<T>* extended;  ///< Laid out as Transition is.
+  bool* fits_extended;    ///< Whether its scores are within that method's limit.
   T* weight_unit;  ///< The largest upstream gradient. Counts are summed in this unit, so that they cannot overflow.
 
   Model(int tag_count, Arena& arena)
@@ -27,8 +31,11 @@ struct Model {
         stride(static_cast<int>(round_up(tags, kQuad))),
         peaks(arena.take<Peaks<T>>(1)),
         column_peaks(arena.take<T>(tags)),
+        tag_weights(arena.take<T>(kFirstMoveRow + 1, tags)),
         moves(arena.take<T>(tags, stride)),
         reversed_moves(arena.take<T>(tags, stride)),
+        extended(arena.take<Extended<T>>(kFirstMoveRow + tags, tags)),
+        fits_extended(arena.take<bool>(1)),
         weight_unit(arena.take<T>(1)) {}
 
   /// Of W, or going backward of its transpose. It is 0 beyond the tags.
@@ -60,10 +67,15 @@ struct Model {
         moves[at] = reversed_moves[at] = 0;
         continue;
       }
-      const T peak = column_peaks[to];
-      const T rest = request.transition[request.move_index(from, to)] - peak + bias_remainder(peak, move_peak);
+      const T score = request.transition[request.move_index(from, to)];
+      extended[request.move_index(from, to)] = Extended<T>::exp_of(score);
       // Without usable peaks every sequence is redone, and its zeros in the counts must meet no NaN here.
-      const T move = peak == -kInfinity<T> || !is_usable_peak(move_peak) ? 1 : std::exp(rest);
+      const ColumnScale<T> scale(column_peaks[to], is_usable_peak(move_peak) ? move_peak : kNaN<T>);
+      const bool is_open = scale.exponent != -kInfinity<T>;
+      const T move = is_open ? std::exp(score - column_peaks[to] + scale.remainder) : 1;
+      if (from == 0)
+        tag_weights[kFirstMoveRow * tags + to] =
+            is_open ? Rescaling<T>::power_of_two(static_cast<int>(scale.exponent)) : 0;
       moves[at] = reversed_moves[to * stride + from] = move;
     }
   }
@@ -75,6 +87,10 @@ struct Model {
     };
     const T start = row_peak(kStartRow);
     const T end = row_peak(kEndRow);
+    for (int at = Block::rank(); at < kFirstMoveRow * tags; at += Block::size()) {
+      tag_weights[at] = std::exp(request.transition[at] - (at < tags ? start : end));
+      extended[at] = Extended<T>::exp_of(request.transition[at]);
+    }
     const int64_t weights = request.reduction == Reduction::none ? request.layout.sequences : 1;
     const T unit = team_peak<Block, T>(weights, [&](int64_t sequence) {
       const T weight = std::fabs(request.weight_of(sequence, 1));
@@ -82,6 +98,8 @@ struct Model {
     });
     if (Block::rank() != 0) return;
     *peaks = {start, end, move_peak, is_usable_peak(start) && is_usable_peak(end) && is_usable_peak(move_peak)};
+    constexpr T kMost = ExtendedRange<T>::kMostScore;
+    *fits_extended = start <= kMost && end <= kMost && move_peak <= kMost;
     *weight_unit = unit > 0 ? unit : 1;
   }
 };

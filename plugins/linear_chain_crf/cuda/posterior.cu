@@ -81,7 +81,7 @@ class Posterior {
     launch<finish_batch<T>>(call_, {gradient_blocks + (reduces ? 1 : 0), kBlockThreads}, batch_, slices,
                             static_cast<unsigned>(gradient_blocks));
     if (request.alpha || request.emission_exps || request.transition_exps)
-      launch<write_all_intermediates<T>>(call_, log_rows_.grid, batch_, log_rows_.rows);
+      launch<write_all_intermediates<T>>(call_, fallback_rows_.grid, batch_, fallback_rows_.rows);
   }
 
  private:
@@ -92,12 +92,12 @@ class Posterior {
         batch_(call, arena, job,
                InBlocks<T>::suits(layout) ? InBlocks<T>::most_slices(layout) : InStages<T>::most_slices(layout)),
         way_(InBlocks<T>::suits(layout) ? Way(InBlocks<T>(batch_, arena)) : Way(InStages<T>(batch_, arena))),
-        log_rows_(batch_, arena) {}
+        fallback_rows_(batch_, arena) {}
 
   const Call& call_;
   Batch<T> batch_;
   Way way_;
-  LogRows log_rows_;
+  FallbackRows fallback_rows_;
 };
 
 const Registration kPosterior(posterior_kernels<Posterior>());

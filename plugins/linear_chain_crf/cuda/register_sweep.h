@@ -43,15 +43,15 @@ OPDOCK_KERNEL_INLINE T sweep_with_registers(const Model<T>& model, const Trellis
 
   const int64_t start = sweep.position(0);
   const int direction = sweep.forward ? 1 : -1;
-  const int e_step = direction * trellis.pair_stride;
+  const int exps_step = direction * trellis.pair_stride;
   const int kept_step = sweep.forward ? trellis.pair_stride : -trellis.stride;
-  const T* e = trellis.e(start) + tag;
+  const T* exps = trellis.exps(start) + tag;
   T* kept = sweep.kept_row(trellis, start) + tag;
   T* factor = trellis.factors + start;
   const bool keeps_factors = kKeeps && !sweep.forward && tag == 0;
   const T floor = kKeeps && holds_tag ? sweep.floor() : 0;
-  const auto settle = [&](T arriving, T own_e) {
-    const auto [state, to_keep] = sweep.settle(arriving, floor, own_e);
+  const auto arrive = [&](T arriving, T own_exp) {
+    const auto [state, to_keep] = sweep.arrive(arriving, floor, own_exp);
     if (kKeeps && holds_tag) *kept = to_keep;
     kept += kept_step;
     return state;
@@ -59,15 +59,15 @@ OPDOCK_KERNEL_INLINE T sweep_with_registers(const Model<T>& model, const Trellis
   const auto load_ahead = [&](int steps, T(&to)[kAhead]) {
     OPDOCK_UNROLL
     for (int slot = 0; slot < kAhead; ++slot) {
-      e += e_step;
-      to[slot] = holds_tag && slot < steps ? *e : 0;
+      exps += exps_step;
+      to[slot] = holds_tag && slot < steps ? *exps : 0;
     }
   };
 
-  const T first_e = holds_tag ? *e : 0;
+  const T first_exp = holds_tag ? *exps : 0;
   T coming[kAhead];
   load_ahead(static_cast<int>(lesser<int64_t>(sweep.steps() - 1, kAhead)), coming);
-  T state = settle(holds_tag ? entry : 0, first_e);
+  T state = arrive(holds_tag ? entry : 0, first_exp);
   for (int64_t left = sweep.steps() - 1; left > 0; left -= kAhead) {
     const auto known = static_cast<int>(lesser<int64_t>(left, 2 * kAhead));
     T present[kAhead];
@@ -83,11 +83,11 @@ OPDOCK_KERNEL_INLINE T sweep_with_registers(const Model<T>& model, const Trellis
       if (tag < kTags) states[tag] = state;
       Team::sync();
       const Product<T> product = multiply_column(states, column);
-      const Rescaling<T> rescaling(product.sum);
+      const Rescaling<T> rescaling = rescaling_after(product.sum, floor);
       exponents += rescaling.exponent;
       factor += direction;
       if (keeps_factors) *factor = rescaling.factor;
-      state = settle(product.of_column * rescaling.factor, present[slot]);
+      state = arrive(product.of_column * rescaling.factor, present[slot]);
     }
     sweep.exponents += exponents;
   }

@@ -41,7 +41,7 @@ class RegisterViterbi {
     OPDOCK_UNROLL
     for (int from = 0; from < kTags; ++from) {
       column_[from] = holds_tag_ && from < tags ? moves[from].widened(transition) : -kInfinity<T>;
-      moves_are_spoilt_ |= lattice.steps() > 1 && !(column_[from] < kInfinity<T>);
+      moves_make_nan_ |= lattice.steps() > 1 && !(column_[from] < kInfinity<T>);
     }
   }
 
@@ -57,7 +57,7 @@ class RegisterViterbi {
     const int tags = lattice_.tags();
     keeps &= holds_tag_;
     Stretch<T> stretch{holds_tag_ ? entry : -kInfinity<T>, tag_, 0};
-    bool spoilt = moves_are_spoilt_;
+    bool has_nan = moves_make_nan_;
     T best = 0;
     int64_t state_index = lattice_.first_state(steps.begin) + tag_;
 
@@ -79,7 +79,7 @@ class RegisterViterbi {
       for (int slot = 0; slot < kAhead; ++slot) {
         if (slot >= count) break;
         const T state = stretch.arriving + emissions[slot];
-        spoilt |= state != state;
+        has_nan |= state != state;
         if (tag_ < kTags) {
           shared_.states[slot % 2][tag_] = state;
           shared_.origins[slot % 2][tag_] = static_cast<uint8_t>(stretch.origin);
@@ -102,7 +102,7 @@ class RegisterViterbi {
     }
     if (keeps && steps.end == lattice_.steps()) lattice_.last_row()[tag_] = best;
     Team::sync();
-    if (Team::sum(spoilt ? 1 : 0) > 0) stretch.subtracted = kNaN<double>;
+    if (Team::sum(has_nan ? 1 : 0) > 0) stretch.subtracted = kNaN<double>;
     return stretch;
   }
 
@@ -147,7 +147,7 @@ class RegisterViterbi {
   Rows& shared_;
   int tag_;
   bool holds_tag_;
-  bool moves_are_spoilt_ = false;  // By a NaN, or by +inf, which makes one when it meets a forbidden state.
+  bool moves_make_nan_ = false;  // By a NaN, or by +inf, which makes one when it meets a forbidden state.
   T column_[kTags];
 };
 

@@ -1,27 +1,13 @@
-// The two recursions of scaling.h, which run at the same time, in a team each. This is what all their forms share.
+// The two recursions of the scaled method, which run at the same time, in a team each. This is what all their forms
+// share.
 //
 // Backward rescales by its own sums instead of forward's. It needs no floor: forward keeps every state's weight above
 // the floor, so what backward loses to underflow cannot matter.
 #pragma once
 
-#include "cuda/loads.h"
 #include "cuda/work.h"
 
 OPDOCK_KERNELS_BEGIN
-
-template <class T>
-struct Rescaling {
-  T factor;  ///< The power of two that brings a sum to [1, 2).
-  int exponent;
-
-  OPDOCK_KERNEL_INLINE explicit Rescaling(T sum) {
-    using Bits = BitsOf<T>;
-    constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-    constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-    exponent = static_cast<int>(same_bits<Bits>(sum) >> kFractionBits) - kBias;
-    factor = same_bits<T>(static_cast<Bits>(kBias - exponent) << kFractionBits);
-  }
-};
 
 /// A few sequences with this many steps or more are cut; see chunks.h. Below, three more launches cost more than they
 /// save.
@@ -42,6 +28,14 @@ struct Problem {
   }
 };
 
+/// After a step with this sum. One below `floor` fails the guard, by making all that follows NaN.
+template <class T>
+OPDOCK_KERNEL_INLINE Rescaling<T> rescaling_after(T sum, T floor) {
+  Rescaling<T> rescaling(sum);
+  if (sum < floor) rescaling.factor = kNaN<T>;
+  return rescaling;
+}
+
 /// One direction through some neighbouring positions.
 template <class T>
 struct Sweep {
@@ -57,18 +51,23 @@ struct Sweep {
 
   OPDOCK_KERNEL_INLINE T floor() const { return forward ? Guard<T>::kFloor : 0; }
   OPDOCK_KERNEL_INLINE T* kept_row(const Trellis<T>& trellis, int64_t at) const {
-    return forward ? trellis.u(at) : trellis.b(at);
+    return forward ? trellis.alpha(at) : trellis.beta(at);
   }
 
-  struct Settled {
+  /// Going forward. A last sum below the floor fails the guard, as a NaN.
+  OPDOCK_KERNEL_INLINE double log_partition(double peaks, T last_sum) const {
+    return last_sum < floor() ? kNaN<double> : log_partition_from(peaks, static_cast<double>(exponents), last_sum);
+  }
+
+  struct Arrival {
     T state;  ///< What the next product takes.
     T kept;   ///< For the kept row.
   };
 
   /// From a tag's rescaled product with W.
-  OPDOCK_KERNEL_INLINE Settled settle(T arriving, T least, T e) {
+  OPDOCK_KERNEL_INLINE Arrival arrive(T arriving, T least, T exps) {
     const bool low = arriving < least;
-    const T state = (low ? least : arriving) * e;
+    const T state = (low ? least : arriving) * exps;
     raised |= low;
     return {state, forward ? (low ? -state : state) : arriving};
   }
@@ -84,9 +83,9 @@ OPDOCK_KERNEL_INLINE Sweep<T> sweep_of(const Problem& problem, bool forward) {
 template <class Team, class T>
 OPDOCK_KERNEL_INLINE double total_of(const Work<T>& work, const Problem& problem, const Sweep<T>& sweep, T last_sum) {
   if (!sweep.forward && !work.has_gold(problem.paths, problem.sequence)) return 0;
-  const double* const terms = sweep.forward ? work.trellis(problem.paths).shifts : work.gold_steps;
+  const double* const terms = sweep.forward ? work.trellis(problem.paths).peaks : work.gold_steps;
   const double total = team_total<Team>(terms + sweep.span.begin, sweep.steps());
-  return sweep.forward ? log_partition_from(total, static_cast<double>(sweep.exponents), last_sum) : total;
+  return sweep.forward ? sweep.log_partition(total, last_sum) : total;
 }
 
 /// For one thread, with a whole sequence's total.

@@ -93,7 +93,7 @@ class TiledSweep {
   // From this thread's part of the state's sum, to its part of the next one's.
   OPDOCK_KERNEL_INLINE T advance(Sweep<T>& sweep, int row, int64_t turn, T part_of_sum) const {
     const Trellis<T> trellis = work_.trellis(static_cast<int>((first_ + row) % work_.passes));
-    const Rescaling<T> rescaling(turn == 0 ? 1 : Block::sum(part_of_sum));
+    const Rescaling<T> rescaling = rescaling_after(turn == 0 ? 1 : Block::sum(part_of_sum), sweep.floor());
     sweep.exponents += rescaling.exponent;
     const int64_t at = sweep.position(turn);
     if (!sweep.forward && Block::rank() == 0 && turn > 0) trellis.factors[at] = rescaling.factor;
@@ -101,7 +101,7 @@ class TiledSweep {
     for (int tag = Block::rank(); tag < trellis.tags; tag += Block::size()) {
       T product = turn == 0 ? 1 : 0;
       for (int part = 0; turn > 0 && part < tiling_.parts; ++part) product += products(part, row)[tag];
-      const auto [state, kept] = sweep.settle(product * rescaling.factor, sweep.floor(), trellis.e(at)[tag]);
+      const auto [state, kept] = sweep.arrive(product * rescaling.factor, sweep.floor(), trellis.exps(at)[tag]);
       sweep.kept_row(trellis, at)[tag] = kept;
       sum += states()[tag * kRows + row] = state;
     }

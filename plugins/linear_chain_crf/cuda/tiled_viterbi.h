@@ -148,16 +148,16 @@ class TiledViterbi {
     Winner<T> winners[kSequences];
     OPDOCK_UNROLL
     for (Winner<T>& winner : winners) winner = {-kInfinity<T>, 0};
-    bool spoilt = false;
+    bool has_nan = false;
     for (int first = warp_ * each; first < end; first += kWarpSize) {
       share_leaving(from_step, first + Warp::rank(), end);
       for (int batch = first; batch < lesser(first + kWarpSize, end); batch += kLoadsAtOnce)
-        spoilt |= offer_batch(batch, end, tag, shared_.leaving[warp_] + (batch - first), winners);
+        has_nan |= offer_batch(batch, end, tag, shared_.leaving[warp_] + (batch - first), winners);
       Warp::sync();
     }
     OPDOCK_UNROLL
     for (int member = 0; member < kSequences; ++member) {
-      shared_.scores[warp_][member][Warp::rank()] = spoilt ? kNaN<T> : winners[member].score;
+      shared_.scores[warp_][member][Warp::rank()] = has_nan ? kNaN<T> : winners[member].score;
       shared_.sources[warp_][member][Warp::rank()] = winners[member].from;
     }
   }
@@ -184,16 +184,16 @@ class TiledViterbi {
     OPDOCK_UNROLL
     for (int load = 0; load < kLoadsAtOnce; ++load)
       moves[load] = {transition, (kFirstMoveRow + lesser(first + load, end - 1)) * led_.tags() + tag};
-    bool spoilt = false;
+    bool has_nan = false;
     OPDOCK_UNROLL
     for (int load = 0; load < kLoadsAtOnce; ++load) {
       const T move = moves[load].widened(transition);
-      spoilt |= !(move < kInfinity<T>);
+      has_nan |= !(move < kInfinity<T>);
       OPDOCK_UNROLL
       for (int member = 0; member < kSequences; ++member)
         winners[member] = winners[member].against({leaving[load][member] + move, first + load});
     }
-    return spoilt;
+    return has_nan;
   }
 
   // In the warps' order, so that a tie goes to the lowest tag. A NaN wins.

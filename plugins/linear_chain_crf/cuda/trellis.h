@@ -1,20 +1,21 @@
-// The arrays of scaling.h, by position.
+// The arrays of the scaled method, by position.
 #pragma once
 
 #include "layout.h"
 
 OPDOCK_KERNELS_BEGIN
 
-/// The rows of u and e of any run of positions lie together, so that the log domain can keep its doubles there instead.
+/// The rows of alpha and the exponentials of any run of positions lie together, so that the log domain can keep its
+/// doubles there instead.
 template <class T>
 struct Trellis {
   int tags = 0;
-  int pair_stride = 0;  ///< Of u, and of e.
-  int stride = 0;       ///< Of b.
-  T* u_rows = nullptr;
-  T* e_rows = nullptr;
-  T* b_rows = nullptr;
-  T* factors = nullptr;  ///< What b was rescaled by.
+  int pair_stride = 0;  ///< Of alpha, and of the exponentials.
+  int stride = 0;       ///< Of beta.
+  T* alpha_rows = nullptr;
+  T* exps_rows = nullptr;
+  T* beta_rows = nullptr;
+  T* factors = nullptr;  ///< What beta was rescaled by.
 
   static Trellis in_workspace(int tags, int64_t rows, Arena& arena) {
     T* const pairs = arena.take<T>(rows, 2, tags);
@@ -31,13 +32,13 @@ struct Trellis {
   static int64_t shared_bytes_a_step(int tags) { return (3 * (tags | 1) + 1) * int64_t{sizeof(T)}; }
 
   /// A state that was raised is stored with a minus sign.
-  OPDOCK_KERNEL_INLINE T* u(int64_t position) const { return u_rows + position * pair_stride; }
-  OPDOCK_KERNEL_INLINE T* e(int64_t position) const { return e_rows + position * pair_stride; }
-  OPDOCK_KERNEL_INLINE T* b(int64_t position) const { return b_rows + position * stride; }
+  OPDOCK_KERNEL_INLINE T* alpha(int64_t position) const { return alpha_rows + position * pair_stride; }
+  OPDOCK_KERNEL_INLINE T* exps(int64_t position) const { return exps_rows + position * pair_stride; }
+  OPDOCK_KERNEL_INLINE T* beta(int64_t position) const { return beta_rows + position * stride; }
 
   /// The same arrays, with that position as 0.
   OPDOCK_KERNEL_INLINE Trellis from(int64_t position) const {
-    return {tags, pair_stride, stride, u(position), e(position), b(position), factors + position};
+    return {tags, pair_stride, stride, alpha(position), exps(position), beta(position), factors + position};
   }
 };
 

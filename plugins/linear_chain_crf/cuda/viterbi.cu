@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kSummaryThreads)
 template <class Team, class T>
 OPDOCK_KERNEL_INLINE BestEnding write_ending(const DeviceLattice<T>& lattice, double subtracted) {
   const Decoding<T>& decoding = lattice.work.decoding;
-  const BestEnding ending = lattice.steps() > 0 ? best_ending(decoding, lattice.last_row(), 1, subtracted)
+  const BestEnding ending = lattice.steps() > 0 ? best_ending(decoding, lattice.last_row(), subtracted)
                                                 : BestEnding{lattice.sequence.bad ? kNaN<double> : 0, 0};
   for (int rank = Team::rank(); rank < decoding.count; rank += Team::size()) {
     decoding.scores[lattice.index * decoding.count + rank] =

@@ -6,6 +6,30 @@
 
 OPDOCK_KERNELS_BEGIN
 
+/// Up to this many tags, a back-pointer is one byte. Above, it is two.
+inline constexpr int kMostTagsInAByte = 256;
+
+struct BackPointers {
+  void* data;
+  bool wide;
+
+  OPDOCK_INLINE static int64_t bytes_each(int tags) { return tags > kMostTagsInAByte ? 2 : 1; }
+  static BackPointers take(Arena& arena, int tags, int64_t count) {
+    return {arena.take<uint8_t>(count, bytes_each(tags)), tags > kMostTagsInAByte};
+  }
+
+  OPDOCK_KERNEL_INLINE int operator[](int64_t at) const {
+    return wide ? static_cast<const uint16_t*>(data)[at] : static_cast<const uint8_t*>(data)[at];
+  }
+  OPDOCK_KERNEL_INLINE void set(int64_t at, int tag) const {
+    if (wide) {
+      static_cast<uint16_t*>(data)[at] = static_cast<uint16_t>(tag);
+    } else {
+      static_cast<uint8_t*>(data)[at] = static_cast<uint8_t>(tag);
+    }
+  }
+};
+
 template <class T>
 struct ViterbiWork {
   Decoding<T> decoding;

@@ -13,7 +13,7 @@ enum Paths { kAllPaths, kLabelledPaths };
 struct Solution {
   double log_partition;
   bool raised;  ///< Some state was raised to the floor.
-  bool exact;   ///< It was redone in the log domain, which left the marginals in b.
+  bool redone;  ///< By another method, which left the marginals in place of beta.
 };
 
 /// What both ways of solving a batch need.
@@ -62,13 +62,13 @@ struct Batch {
 /// What the stages leave behind of one set of paths.
 template <class T>
 struct Pass : Trellis<T> {
-  double* shifts = nullptr;  ///< By position: what centring took from the step; NaN if the step cannot be scaled.
+  double* peaks = nullptr;  ///< By position: the step's largest score.
   Solution* solutions = nullptr;
 
   Pass() = default;
   Pass(const Layout& layout, Arena& arena)
       : Trellis<T>(Trellis<T>::in_workspace(layout.tags, layout.rows, arena)),
-        shifts(arena.take<double>(layout.rows)),
+        peaks(arena.take<double>(layout.rows)),
         solutions(arena.take<Solution>(layout.sequences)) {}
 };
 

@@ -1,5 +1,7 @@
 #include "batches.h"
 
+#include <gtest/gtest.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -178,6 +180,22 @@ void constrain_to_bio(Tensors& batch, double forbidden) {
     }
   }
   for (int64_t& label : batch.at("Label").elements<int64_t>()) label -= label > 0 && label % 2 == 0 ? 1 : 0;
+}
+
+std::vector<int64_t> many_lengths(int64_t longest) {
+  std::vector<int64_t> lengths(35);
+  for (size_t at = 0; at < lengths.size(); ++at) lengths[at] = static_cast<int64_t>(at * 7) % (longest + 1);
+  return lengths;
+}
+
+void expect_everywhere(const Tensors& batch, const Tensors& want, const Attributes& attributes) {
+  for (const CallOptions& target : every_target(crf())) {
+    EXPECT_EQ(difference(loss_and_gradients(batch, attributes, target), want, 1e-9), "") << text_of(target);
+    EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), attributes, target), want, 1e-4), "")
+        << text_of(target);
+    const Tensors loss_alone = crf().call(floats_as(batch, DType::float32), attributes, {}, target);
+    EXPECT_EQ(difference(loss_alone, {{"LogLikelihood", want.at("LogLikelihood")}}, 1e-4), "") << text_of(target);
+  }
 }
 
 std::vector<ScoredPath> all_paths(const Tensors& batch, int64_t sequence) {

@@ -23,6 +23,12 @@ Tensors loss_and_gradients(Tensors batch, const Attributes& attributes = {}, con
 /// Forbids, at this score, what BIO forbids: tag 0 is O, odd tags begin a span, and each even one continues the last.
 void constrain_to_bio(Tensors& batch, double forbidden);
 
+/// Enough sequences to fill the widest lanes, and then a few for the other arrangement.
+std::vector<int64_t> many_lengths(int64_t longest);
+inline Attributes partly_labelled() { return {{"unknown_index", int64_t{-1}}}; }
+/// Expects these results of the loss and its gradient op, on every device, instruction set and precision.
+void expect_everywhere(const Tensors& batch, const Tensors& want, const Attributes& attributes = {});
+
 struct ScoredPath {
   std::vector<int64_t> tags;
   double score;

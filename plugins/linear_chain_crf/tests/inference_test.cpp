@@ -113,11 +113,18 @@ void expect_the_baselines_paths(const Tensors& batch) {
       const double rounding = dtype == DType::float32 ? 0x1p-23 : 1e-13;
       EXPECT_EQ(difference(nbest().call(given, {{"n", int64_t{2}}}, {}, target), want, rounding), "")
           << text_of(target);
+      if (!target.device.is_cpu()) continue;
+      // On a CPU, only crf_decoding cuts a sequence.
+      const Tensors cut = decoding().call(given, {}, {}, {.threads = 3, .isa = target.isa});
+      const Tensor& path = cut.at("ViterbiPath");
+      EXPECT_EQ(difference_in_bits(cut, {{"ViterbiPath", Tensor(path.type(), want.at("Paths").data())}}), "");
+      for (int64_t sequence = 0; sequence < cut.at("Score").size(); ++sequence)
+        EXPECT_EQ(cut.at("Score").to_doubles()[sequence], want.at("Scores").to_doubles()[2 * sequence]);
     }
   }
 }
 
-// On a GPU these are cut into pieces. The stickier the tags, the more pieces must be swept again, until all are.
+// These are cut into pieces. The stickier the tags, the more joints differ, until all do.
 TEST(CrfInference, ALongSequenceHasTheUncutPathHoweverSlowlyItsChainForgets) {
   for (const double stickiness : {0.0, 3.0, 9.0, HUGE_VAL}) {
     Tensors batch = without(packed_batch({3, on_harness() ? 1153 : 50'001, 0, 640}, 5, 1, 0.5), "Label");
@@ -140,6 +147,21 @@ TEST(CrfInference, ALongSequenceHasTheUncutPathWithTiesConstraintsAndHoles) {
   }
 }
 
+TEST(CrfInference, SequencesAtTheEdgesOfTheCutsHaveTheUncutPath) {
+  if (on_harness()) return;
+  for (const int64_t steps : {255, 256, 513, 1024, 1153, 2049, 8321, 16'513, 70'001}) {
+    SCOPED_TRACE(steps);
+    expect_the_baselines_paths(without(packed_batch({steps}, 2 + steps % 11, steps), "Label"));
+  }
+}
+
+TEST(CrfInference, EveryNumberOfTagsInLanesHasThePathsOfTheRows) {
+  for (int64_t tags = 1; tags < (on_harness() ? 3 : 100); tags += 1 + tags / 18) {
+    SCOPED_TRACE(tags);
+    expect_the_baselines_paths(with_whole_scores(packed_batch(many_lengths(20), tags, tags, 2), -3));
+  }
+}
+
 // On a GPU, four of these share each tile.
 TEST(CrfInference, RaggedSequencesOfManyTagsHaveTheBaselinesPaths) {
   for (const int64_t tags : {97, 530}) {
@@ -151,7 +173,7 @@ TEST(CrfInference, RaggedSequencesOfManyTagsHaveTheBaselinesPaths) {
 }
 
 TEST(CrfInference, AnInfinityOrNaNAnywhereGivesWhatTheBaselineGives) {
-  for (const auto& [steps, tags] : {std::pair<int64_t, int64_t>{3, 3}, {3, 100}, {520, 2}}) {
+  for (const auto& [steps, tags] : {std::pair<int64_t, int64_t>{3, 3}, {3, 100}, {on_harness() ? 520 : 5200, 2}}) {
     const std::pair<const char*, int64_t> places[] = {
         {"Emission", 1},   {"Emission", steps / 2 * tags}, {"Emission", steps * tags - 1},
         {"Transition", 1}, {"Transition", tags + 1},       {"Transition", (tags + 2) * tags - 1}};
@@ -160,8 +182,11 @@ TEST(CrfInference, AnInfinityOrNaNAnywhereGivesWhatTheBaselineGives) {
         Tensors batch = without(packed_batch({steps, 1}, tags), "Label");
         batch[port].elements<double>()[at] = score;
         const Tensors want = decoding().call(batch, {}, {}, {.isa = Isa::baseline});
-        EXPECT_EQ(difference(decoding().call(batch, {}, {}, every_target(decoding()).back()), want, 1e-13), "")
-            << tags << " tags, with " << score << " in " << port << "[" << at << "]";
+        SCOPED_TRACE(std::to_string(tags) + " tags, with " + std::to_string(score) + " in " + port + " at " +
+                     std::to_string(at));
+        EXPECT_EQ(want.at("ViterbiPath").to_doubles()[0], -1);
+        for (const CallOptions& target : every_target(decoding()))
+          EXPECT_EQ(difference(decoding().call(batch, {}, {}, target), want, 1e-13), "") << text_of(target);
       }
     }
   }

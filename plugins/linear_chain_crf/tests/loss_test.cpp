@@ -7,25 +7,6 @@
 namespace opdock::testing {
 namespace {
 
-Attributes partly_labelled() { return {{"unknown_index", int64_t{-1}}}; }
-
-void expect_everywhere(const Tensors& batch, const Tensors& want, const Attributes& attributes = {}) {
-  for (const CallOptions& target : every_target(crf())) {
-    EXPECT_EQ(difference(loss_and_gradients(batch, attributes, target), want, 1e-9), "") << text_of(target);
-    EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), attributes, target), want, 1e-4), "")
-        << text_of(target);
-    const Tensors loss_alone = crf().call(floats_as(batch, DType::float32), attributes, {}, target);
-    EXPECT_EQ(difference(loss_alone, {{"LogLikelihood", want.at("LogLikelihood")}}, 1e-4), "") << text_of(target);
-  }
-}
-
-// Enough sequences to fill the widest lanes, and then a few for the other arrangement.
-std::vector<int64_t> many_lengths(int64_t longest) {
-  std::vector<int64_t> lengths(35);
-  for (size_t at = 0; at < lengths.size(); ++at) lengths[at] = static_cast<int64_t>(at * 7) % (longest + 1);
-  return lengths;
-}
-
 TEST(Crf, PassesItsExamples) { EXPECT_EQ(example_failure(crf()), ""); }
 
 TEST(Crf, MatchesTheEnumerationOfAllPaths) {
@@ -36,7 +17,7 @@ TEST(Crf, MatchesTheEnumerationOfAllPaths) {
 }
 
 TEST(Crf, EveryTileSizeMatchesTheLogDomain) {
-  for (const int64_t tags : {7, 8, 9, 12, 13, 16, 17, 31, 33, 64, 65, 97, 130, 259}) {
+  for (const int64_t tags : {4, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 31, 33, 64, 65, 97, 130, 259}) {
     const Tensors batch =
         packed_batch(tags < 40 ? many_lengths(9) : std::vector<int64_t>{6, 5, 5, 4, 4, 4, 3, 3, 1}, tags, tags);
     SCOPED_TRACE(tags);
@@ -143,7 +124,7 @@ TEST(Crf, LongSequencesMatchTheLogDomain) {
   }
 }
 
-// On a CPU these are cut into pieces. The stickier the tags, the longer a chain remembers how it began: first the
+// On a CPU these are cut into pieces. The stickier the tags, the more slowly a chain forgets how it began: first the
 // usual overlap is enough, then the wider one, and then none.
 TEST(Crf, ChainsThatForgetSlowlyMatchTheLogDomain) {
   for (const double stickiness : {0.0, 3.0, 12.0, HUGE_VAL}) {
@@ -192,6 +173,25 @@ TEST(Crf, LongSequencesWithHolesOrALateForbiddenLabelMatchTheLogDomain) {
       EXPECT_EQ(difference(loss_and_gradients(batch, {}, target), want, 1e-9), "");
       EXPECT_EQ(difference(loss_and_gradients(floats_as(batch, DType::float32), {}, target), want, 1e-4), "");
     }
+  }
+}
+
+TEST(Crf, SequencesAtTheEdgesOfTheCutsMatchTheLogDomainAtEveryThreadCount) {
+  if (on_harness()) return;
+  for (const int64_t steps : {255, 256, 513, 1025, 4161, 8257, 70'001}) {
+    const Tensors batch = floats_as(floats_as(packed_batch({steps}, 2 + steps % 5), DType::float32), DType::float64);
+    SCOPED_TRACE(steps);
+    expect_everywhere(batch, by_logarithms(batch));
+    EXPECT_EQ(difference_in_bits(loss_and_gradients(batch, {}, {.threads = 3}),
+                                 loss_and_gradients(batch, {}, {.threads = 1})),
+              "");
+  }
+}
+
+TEST(Crf, FullLanesOfManyTagsMatchTheLogDomain) {
+  for (const int64_t tags : {55, 96}) {
+    const Tensors batch = packed_batch(std::vector<int64_t>(on_harness() ? 1 : 16, 3), tags);
+    expect_everywhere(batch, by_logarithms(batch));
   }
 }
 

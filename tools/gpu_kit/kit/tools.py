@@ -27,8 +27,8 @@ CANNOT_WORK = r"^=+ (?:Internal Sanitizer )?Error: (.*(?:not supported|Unable to
 FINDING = "Invalid __|Race reported|Barrier error"
 # Beyond the workloads: blocks that take a second sequence, and sequences that share a tile.
 OTHER_SHAPES = ["loss 2100 2 3", "loss 128 2 97"]
-# These reach ragged lengths, the log domain, mended pieces and float64.
-TESTS = "*OneLongSequenceAmong*:*AStateThatUnderflows*:*UnknownLabels*:*AnInfinityOrNaN*"
+# These reach ragged lengths, the slower methods, mended pieces and float64.
+TESTS = "*OneLongSequenceAmong*:*AStateThatUnderflows*:*UnknownLabels*:*AnInfinityOrNaN*:*Penalties*"
 
 
 def run(command: list[str], given: str) -> tuple[int, str]:

@@ -58,8 +58,7 @@ class Transposer {
   HWY_INLINE static void rows_into_lanes(const T* rows, int64_t size, T* lanes) {
     for_each_square(rows, size, [&](const T* const* from, int64_t at) OPDOCK_INLINE_LAMBDA {
       Vec<T> square[kSide];
-      for_each_held(1, [&](int /*square*/, int row) { square[row] = load_blocks(kTag<T>, from + row, at); });
-      transpose_blocks(square);
+      square_into_lanes(from, at, square);
       for_each_held(1, [&](int /*square*/, int row) { store(square[row], lanes + (at + row) * kLanes<T>); });
     });
   }
@@ -72,6 +71,12 @@ class Transposer {
       for (int row = 0; row < kSide; ++row)
         store_blocks<1>([&](int /*square*/) { return square[row]; }, kTag<T>, to + row, at);
     });
+  }
+
+  /// The kSide elements from `at` on, of a run for each lane.
+  HWY_INLINE static void square_into_lanes(const T* const* runs, int64_t at, Vec<T> (&square)[kSide]) {
+    for_each_held(1, [&](int /*square*/, int row) { square[row] = load_blocks(kTag<T>, runs + row, at); });
+    transpose_blocks(square);
   }
 
  private:

@@ -1,4 +1,4 @@
-// The two products of a pass that has a sequence in each lane. A row is one vector for each tag.
+// The expected moves of chains that have a lane each. A row is one vector for each tag.
 #pragma once
 
 #include <utility>
@@ -8,43 +8,8 @@
 
 OPDOCK_KERNELS_BEGIN
 
-template <class T, int kColumns>
-HWY_INLINE void multiply_lanes_tile(const T* row, int tags, const T* matrix, int64_t stride, T* product) {
-  Vec<T> sums[kColumns];
-  HWY_UNROLL(12)
-  for (int column = 0; column < kColumns; ++column) sums[column] = load(row) * splat(matrix[column]);
-  for (int from = 1; from < tags; ++from) {
-    const Vec<T> source = load(row + from * kLanes<T>);
-    matrix += stride;
-    HWY_UNROLL(12)
-    for (int column = 0; column < kColumns; ++column)
-      sums[column] = hn::MulAdd(source, splat(matrix[column]), sums[column]);
-  }
-  HWY_UNROLL(12)
-  for (int column = 0; column < kColumns; ++column) store(sums[column], product + column * kLanes<T>);
-}
-
-/// Multiplies a row by a row-major matrix, in tiles of nearly equal width.
-template <class T>
-class LanesProduct {
- public:
-  explicit LanesProduct(int tags) : tags_(tags), width_(static_cast<int>(ceil_div(tags, ceil_div(tags, kTileSums)))) {}
-
-  HWY_NOINLINE void operator()(const T* row, const Panels<T>& matrix, T* product) const {
-    for (int first = 0; first < tags_; first += width_) {
-      with_size<kTileSums>(lesser(width_, tags_ - first), [&](auto columns) {
-        multiply_lanes_tile<T, columns()>(row, tags_, matrix.data + first, matrix.row_stride,
-                                          product + first * kLanes<T>);
-      });
-    }
-  }
-
- private:
-  int tags_;
-  int width_;
-};
-
-/// Sums u[t-1]' r[t] lane by lane, over many groups, and adds the lanes together only when the sums move to double.
+/// Sums each alpha times the next step's onward weights, lane by lane and over many groups. It adds the lanes together
+/// only when the sums move to double.
 template <class T>
 class LanesCounter {
  public:
@@ -53,8 +18,7 @@ class LanesCounter {
   LanesCounter(const ScaledModel<T>& model, MoveCounts counts, T* memory)
       : model_(model), counts_(counts), sums_(memory) {}
 
-  bool is_wanted() const { return counts_.sums != nullptr; }
-  T share_of(T weight) const { return static_cast<T>(weight / counts_.unit); }
+  MoveCounts counts() const { return counts_; }
 
   /// `before` and `after` hold `steps` rows each.
   void add(const T* before, const T* after, int64_t steps) {
@@ -83,7 +47,7 @@ class LanesCounter {
 
  private:
   static constexpr int64_t kBlockBytes = 20 << 10;  // Both operands of a block stay in L1.
-  static constexpr int64_t kShortestBlock = 16;     // Below this, loading and storing the sums costs more than L2 does.
+  static constexpr int64_t kShortestBlock = 32;     // Below this, loading and storing the sums costs more than L2 does.
   // With a row of operands and one more, a tile fills the registers. The larger it is, the less it loads for each sum.
   static constexpr int kTileRows = kIsa == OPDOCK_ISA_AVX512 ? 5 : 3;
   static constexpr int kTileColumns = kIsa == OPDOCK_ISA_AVX512 ? 5 : 4;
@@ -103,16 +67,17 @@ class LanesCounter {
 
   HWY_NOINLINE void add_block(const T* before, const T* after, int64_t steps) const {
     const int tags = model_.tags;
-    for (int from = 0; from < tags; from += kTileRows) {
-      for (int to = 0; to < tags; to += kTileColumns) {
-        with_size<kTileRows>(tags - from, [&](auto rows) {
-          with_size<kTileColumns>(tags - to, [&](auto columns) {
+    const EvenTiles heights(tags, kTileRows);
+    EvenTiles(tags, kTileColumns).for_each([&](int to, int width) OPDOCK_INLINE_LAMBDA {
+      heights.for_each([&](int from, int height) OPDOCK_INLINE_LAMBDA {
+        with_size<kTileRows>(height, [&](auto rows) OPDOCK_INLINE_LAMBDA {
+          with_size<kTileColumns>(width, [&](auto columns) OPDOCK_INLINE_LAMBDA {
             add_tile<rows(), columns()>(before + from * kLanes<T>, after + to * kLanes<T>, steps, tags * kLanes<T>,
                                         sums_ + (from * tags + to) * kLanes<T>);
           });
         });
-      }
-    }
+      });
+    });
   }
 
   template <int kRows, int kColumns>
@@ -122,6 +87,9 @@ class LanesCounter {
     for (int at = 0; at < kRows * kColumns; ++at)
       sums[at] = terms_ == 0 ? splat(T{0}) : load(memory + at / kColumns * stride + at % kColumns * kLanes<T>);
     for (int64_t step = 0; step < steps; ++step, before += stride, after += stride) {
+      // The rows lie too far apart for the core to see that a later tile will want these.
+      __builtin_prefetch(before + (2 * kRows - 2) * kLanes<T>);
+      __builtin_prefetch(before + 2 * kRows * kLanes<T>);
       HWY_UNROLL(5)
       for (int column = 0; column < kColumns; ++column) {
         const Vec<T> arriving = load(after + column * kLanes<T>);
