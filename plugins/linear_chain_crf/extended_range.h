@@ -13,8 +13,10 @@ struct ExtendedRange {
   static constexpr T kLeastExponent = -0x1p20;
   static constexpr T kLeastScore = kLeastExponent * 0.69314718055994531;
 
-  // With these two limits, a step lifts a raised state's exponent by little more than 2^17. It cannot then cross the
-  // moat without landing in it. So if no state ever lies in the moat, no raised state has mattered.
+  // Each step subtracts its largest exponent, which is its shift. With the next two limits, a step lifts a state's
+  // exponent by at most 2^15 for the move, 2^15 for the emission, 2^16 for the shift, and a few more for the sum.
+  // The moat is the exponents from 2^18 to 2^19 above the least. It is wider than that, so a raised state cannot cross
+  // it without landing in it. So if no state ever lies in the moat, no raised state has mattered.
   static constexpr T kMostScore = 22'000;  ///< Its exponent is below 2^15.
   static constexpr T kLeastShift = -0x1p16;
   static constexpr T kMoatCentre = kLeastExponent + 3 * 0x1p17;

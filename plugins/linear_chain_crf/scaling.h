@@ -1,4 +1,4 @@
-// The limits of the scaled method, which README.md derives. Every device keeps to them.
+// The limits of the scaled method, which README.md describes. Every device keeps to them.
 #pragma once
 
 #include <opdock/sdk/kernel.h>

@@ -233,3 +233,21 @@ def test_an_error_that_quotes_part_of_a_character_is_still_an_error(tmp_path):
     (tmp_path / "curly.json").write_text("{\u201cformat\u201d: 1}")
     with pytest.raises(opdock.Error, match=r"curly\.json"):
         opdock.load(tmp_path / "curly.json")
+
+
+@pytest.mark.parametrize("shape", [(12, 700, 128), (18, 512, 200), (40, 2600, 40)])
+def test_a_crf_batch_beyond_a_workers_scratch_gives_what_its_sequences_give_alone(shape):
+    rng = np.random.default_rng(0)
+    emission, labels = rng.standard_normal(shape, np.float32), rng.integers(shape[2], size=shape[:2])
+    transition = rng.standard_normal((shape[2] + 2, shape[2]), np.float32)
+
+    def gradients(sequences):
+        upstream = np.ones((len(labels[sequences]), 1), np.float32)
+        return opdock.ops.linear_chain_crf_grad(
+            emission[sequences], transition, labels[sequences], LogLikelihood_grad=upstream
+        )
+
+    together = gradients(slice(None))
+    alone = list(zip(*(gradients(slice(at, at + 1)) for at in range(shape[0])), strict=True))
+    np.testing.assert_allclose(together[0], np.concatenate(alone[0]), atol=1e-5)
+    np.testing.assert_allclose(together[1], np.sum(alone[1], axis=0), atol=1e-3)

@@ -8,6 +8,8 @@
 //   cost fewer cycles in lanes than in rows                     lanes         No lane is wasted on padding the tags,
 //                                                                             and nothing is summed across lanes.
 //   are any others                                              rows          Too many lanes would be idle.
+//
+// Rows also take what needs too much scratch in lanes, what fails in pieces, and all of crf_nbest.
 #pragma once
 
 #include "cpu/cut.h"
@@ -34,7 +36,7 @@ inline bool is_narrow(int vectors, size_t sequences) {
 }
 
 inline constexpr int kMostGroupSize = 16;
-/// A tile of rows has this many, by one panel.
+/// A tile of rows has this many, by one panel; see tiles.h.
 inline constexpr int kTileRows = 6;
 /// A group's tiles share each panel that is fetched. Once panels come from beyond L2, that outweighs keeping a group's
 /// rows there.

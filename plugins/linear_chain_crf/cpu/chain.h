@@ -13,6 +13,8 @@ struct Chain {
   int64_t steps;
   T weight;
   Integers labels{};  ///< Each step's tag, if the gold path is to be scored, and taken from the marginals and counts.
+  bool has_start = true;  ///< Without these two, as for a piece, every tag may start or end it with a weight of 1.
+  bool has_end = true;
 
   double log_partition = 0;
   double gold = 0;

@@ -16,7 +16,7 @@ inline constexpr int64_t kBlockSteps = 16;
 
 struct CutSizes {
   int64_t overlap;
-  int64_t most_own;  ///< Such that a group of 8 tags stays in L2.
+  int64_t most_own;  ///< Such that, with 8 tags, the scratch of all the lanes stays in L2.
 };
 /// The second is tried if the joints of the first differ.
 using CutPlan = std::array<CutSizes, 2>;

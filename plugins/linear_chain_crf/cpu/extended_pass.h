@@ -69,7 +69,8 @@ class ExtendedPass {
     for (int at = 0; at < size; at += kL) visit(at);
   }
 
-  /// 2^(exponent - base), where `base_below_rounder` is base - kRounder. What is too small for T is 0.
+  /// 2^(exponent - base), where `base_below_rounder` is base - kRounder; see rounder_for(). What is too small for T is
+  /// 0.
   HWY_INLINE static V power_of_two(V exponent, V base_below_rounder) {
     const V zero = splat(rounder_for<T>(1 - std::numeric_limits<T>::max_exponent));
     return lanes::two_to_rounded(hn::Max(exponent - base_below_rounder, zero));

@@ -1,4 +1,4 @@
-// Subnormal numbers can cost a hundred cycles each, and the guard in scaling.h makes them needless.
+// Subnormal numbers can cost a hundred cycles each, and the scaled method's guard shows that it does not need them.
 #pragma once
 
 #include <cstdint>

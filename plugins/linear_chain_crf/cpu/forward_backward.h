@@ -43,7 +43,7 @@ class ForwardBackward {
         counts_(counts),
         lanes_counter_(model_, counts, lane_sums) {}
 
-  /// The chains come longest first. One whose gold path is forbidden gets no marginals, and adds no counts.
+  /// The chains come longest first. One whose gold path is forbidden adds no counts, and its marginals are junk.
   void solve(std::span<Chain<T>> chains, Arrangement arrangement, const ComingRows& next_scores, Arena arena) {
     bool tries_scaled = model_.peaks.usable;
     if (tries_scaled && arrangement == Arrangement::pieces && !chains[0].is_forbidden()) {

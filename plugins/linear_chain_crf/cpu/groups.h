@@ -37,8 +37,9 @@ class Groups {
     // Larger groups have a place each. Together they hold each row at most once, so threads do not multiply this.
     if (largest == worker_bytes_) return;
     const int64_t all_rows = allowance(layout.rows);
-    overflow_ =
-        arena.take<std::byte>(all_rows + lesser(layout.sequences, all_rows / worker_bytes_ * 2 + 1) * allowance(1));
+    const int64_t most_groups = lesser(layout.sequences, all_rows / worker_bytes_ * 2 + 1);
+    overflow_bytes_ = all_rows + most_groups * allowance(kStepsOfFixedScratch);
+    overflow_ = arena.take<std::byte>(overflow_bytes_);
   }
 
   /// The longest come first.
@@ -48,6 +49,7 @@ class Groups {
       Group group = next_group(sequences);
       if (bytes_of(group) > worker_bytes_)
         group.overflow_offset = std::exchange(overflow_used, overflow_used + bytes_of(group));
+      if (overflow_used > overflow_bytes_) fail("its workspace is too small, which is a fault of the plugin");
       groups_[count_++] = group;
       if (group.arrangement == Arrangement::pieces) std::swap(groups_[cut_count_++], groups_[count_ - 1]);
       sequences = sequences.subspan(group.sequences.size());
@@ -79,6 +81,8 @@ class Groups {
  private:
   static constexpr int64_t kSurelyCached = int64_t{2} << 20;
   static constexpr int64_t kMostWorkerBytes = int64_t{8} << 20;  // Past the caches, there is no gain from reusing it.
+  // Some of a group's arrays stop growing at this many steps or sooner, so each group needs them for itself.
+  static constexpr int64_t kStepsOfFixedScratch = 256;
 
   Group next_group(std::span<const Sequence> sequences) const {
     const Group lanes = first_of(sequences, kLanes<T>, 1, Arrangement::lanes);
@@ -123,6 +127,7 @@ class Groups {
   std::span<const Sequence> empty_;
   int64_t worker_bytes_ = 0;
   std::byte* workers_ = nullptr;
+  int64_t overflow_bytes_ = 0;
   std::byte* overflow_ = nullptr;
 };
 

@@ -73,7 +73,11 @@ class Joints {
 };
 
 /// Worse ones come later.
-enum class CutOutcome { solved, joints_differ, unsound };
+enum class CutOutcome {
+  solved,
+  joints_differ,  ///< A wider overlap may help.
+  unsound,        ///< None will: a piece failed the guard, or met a NaN.
+};
 
 /// Has the threads call sweep(group, task, worker) for each group, and tests each group's joints with agree(group).
 /// `sweep` returns false if no cut could serve. A task ends at its first failure.

@@ -80,8 +80,10 @@ class LanesPass {
         peak = next_peak;
       };
       if (step == 0) {
+        const Mask starting = lanes_where(&Chain<T>::has_start);
         exponentiate_row([&](V centred, int64_t tag) OPDOCK_INLINE_LAMBDA {
-          return scaled_exp<T>(centred, splat(rounder_for(T{0}))) * splat(model_.start[tag]);
+          return scaled_exp<T>(centred, splat(rounder_for(T{0}))) *
+                 hn::IfThenElse(starting, splat(model_.start[tag]), splat(T{1}));
         });
       } else {
         exponentiate_row([rounders = model_.rounders](V centred, int64_t tag)
@@ -167,6 +169,12 @@ class LanesPass {
     return hn::AndNot(hn::FirstN(kTag<T>, first), hn::FirstN(kTag<T>, end));
   }
 
+  Mask lanes_where(bool Chain<T>::*holds) const {
+    HWY_ALIGN T flags[kL] = {};
+    for (size_t lane = 0; lane < chains_.size(); ++lane) flags[lane] = chains_[lane].*holds ? 1 : 0;
+    return load(flags) > splat(T{0});
+  }
+
   void fail_guard_where(Mask failed) {
     HWY_ALIGN T flags[kL];
     store(hn::IfThenElseZero(failed, splat(T{1})), flags);
@@ -175,11 +183,13 @@ class LanesPass {
 
   // The end scores join the exponentials of each chain's last step.
   void weigh_last_steps() const {
+    const Mask with_end = lanes_where(&Chain<T>::has_end);
     for (size_t first = 0, end = 0; first < chains_.size(); first = end) {
       end = running_at(chains_[first].steps - 1, first);
       T* const exps = scratch_.exps + (chains_[first].steps - 1) * row_;
+      const Mask ending = hn::And(with_end, lanes_between(first, end));
       for (int tag = 0; tag < model_.tags; ++tag) {
-        const V weight = hn::IfThenElse(lanes_between(first, end), splat(model_.end[tag]), splat(T{1}));
+        const V weight = hn::IfThenElse(ending, splat(model_.end[tag]), splat(T{1}));
         store(load(exps + tag * kL) * weight, exps + tag * kL);
       }
     }

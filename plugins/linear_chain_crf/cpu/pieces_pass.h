@@ -99,8 +99,6 @@ class PiecesPass {
     const std::span<Chain<T>> pieces(all, cut_.pieces_in(group));
     for (int lane = 0; lane < cut_.pieces_in(group); ++lane) pieces[lane] = piece(chain, group, lane);
     const auto all_pass = [&] { return std::ranges::all_of(pieces, &Chain<T>::passed_guard); };
-    const bool has_start = group == 0;
-    const bool has_end = group + 1 == cut_.groups();
     const int64_t own_end = cut_.own_end(group);
 
     const OfWorker own(model_.tags, scratch_.longest, arena);
@@ -115,8 +113,8 @@ class PiecesPass {
     const auto before = pass.log_masses(cut_.overlap, peaks_before);
     const auto through = pass.log_masses(own_end, peaks_through);
     for (size_t lane = 0; lane < pieces.size(); ++lane) {
-      part.log_partition += (has_end && lane + 1 == pieces.size() ? pieces[lane].log_partition : through[lane]) -
-                            (has_start && lane == 0 ? 0 : before[lane]);
+      part.log_partition += (pieces[lane].has_end ? pieces[lane].log_partition : through[lane]) -
+                            (pieces[lane].has_start ? 0 : before[lane]);
     }
     const int64_t first = cut_.first_step_of(group);
     const int64_t end = cut_.first_step_of(group + 1);
@@ -129,9 +127,10 @@ class PiecesPass {
 
     LanesCounter<T> counter(model_, counts, own.lane_sums);
     pass.write_and_count(counter, cut_.overlap, own_end, [](size_t /*lane*/) { return true; });
-    if (has_start) pass.write_and_count(counter, 0, cut_.overlap, [](size_t lane) { return lane == 0; });
-    if (has_end)
-      pass.write_and_count(counter, own_end, pieces[0].steps, [&](size_t lane) { return lane + 1 == pieces.size(); });
+    if (pieces.front().has_start)
+      pass.write_and_count(counter, 0, cut_.overlap, [&](size_t lane) { return pieces[lane].has_start; });
+    if (pieces.back().has_end)
+      pass.write_and_count(counter, own_end, pieces[0].steps, [&](size_t lane) { return pieces[lane].has_end; });
     counter.flush();
     if (chain.labels) subtract_gold(chain, counts, model_.tags, model_.padded_tags, first, end);
     return true;
@@ -139,8 +138,12 @@ class PiecesPass {
 
   Chain<T> piece(const Chain<T>& chain, int64_t group, int lane) const {
     const int64_t first = cut_.begin_of(group, lane) * model_.tags;
-    return {chain.scores + first, chain.marginals ? chain.marginals + first : nullptr, cut_.length_of(group, lane),
-            chain.weight};
+    return {.scores = chain.scores + first,
+            .marginals = chain.marginals ? chain.marginals + first : nullptr,
+            .steps = cut_.length_of(group, lane),
+            .weight = chain.weight,
+            .has_start = first == 0,
+            .has_end = group * kL + lane + 1 == cut_.pieces};
   }
 
   ComingRows coming_scores(const Chain<T>& chain, int64_t group) const {

@@ -22,7 +22,8 @@ constexpr auto exp2_terms() {
   }
 }
 
-/// What scaled_exp() takes for a power of two.
+/// A rounder is so large that adding a number to it rounds that to a whole one. The sum's lowest bits are then the
+/// biased exponent of 2^(that number + `exponent`), which a shift of the bits makes into the power itself.
 template <class T>
 T rounder_for(T exponent) {
   return lanes::kRounder<T> + exponent;

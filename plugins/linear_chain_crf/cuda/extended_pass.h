@@ -79,7 +79,7 @@ class ExtendedPass {
  private:
   using Range = ExtendedRange<T>;
 
-  // No other thread adds to this count, so its order is fixed.
+  // An atomic addition does not wait for the memory. No other thread adds to this count, so the order is still fixed.
   OPDOCK_KERNEL_INLINE static void add_without_waiting(double* count, double amount) {
 #if defined(__CUDA_ARCH__)
     atomicAdd(count, amount);

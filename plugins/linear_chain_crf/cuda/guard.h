@@ -108,7 +108,7 @@ OPDOCK_KERNEL_INLINE double guard_paths(const Work<T>& work, int paths, int64_t 
   return solution.log_partition;
 }
 
-// A block for each slice. It takes its sequences in order, so the counts that it adds need no atomics.
+// A block for each slice. It takes its sequences in order, so the counts that it adds have the same bits on every run.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads, 2) guard_sequences(Work<T> work, BlockScratch<double> fallback_rows) {
   const Layout& layout = work.request.layout;

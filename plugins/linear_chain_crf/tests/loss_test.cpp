@@ -188,6 +188,16 @@ TEST(Crf, SequencesAtTheEdgesOfTheCutsMatchTheLogDomainAtEveryThreadCount) {
   }
 }
 
+// Most pieces then begin at a step whose label could not start a sequence.
+TEST(Crf, ALongSequenceInsideOneSpanMatchesTheLogDomain) {
+  Tensors batch = packed_batch({on_harness() ? 100 : 5000}, 3);
+  constrain_to_bio(batch, -INFINITY);
+  const std::span<int64_t> labels = batch["Label"].elements<int64_t>();
+  for (size_t step = 0; step < labels.size(); ++step) labels[step] = step % 5 == 0 ? -1 : 2;
+  batch = floats_as(floats_as(batch, DType::float32), DType::float64);
+  expect_everywhere(batch, by_logarithms(batch), partly_labelled());
+}
+
 TEST(Crf, FullLanesOfManyTagsMatchTheLogDomain) {
   for (const int64_t tags : {55, 96}) {
     const Tensors batch = packed_batch(std::vector<int64_t>(on_harness() ? 1 : 16, 3), tags);
