@@ -22,13 +22,15 @@ class ExtendedPass {
           shifts(arena.take<T>(steps)),
           onward(ExtendedRows<T>::take(tags, 1, arena)),
           exps(ExtendedRows<T>::take(tags, lesser(steps, kStepsAtOnce) + 2, arena)),
+          leaving(ExtendedRows<T>::take(tags, 1, arena)),
           marginals(arena.take<T>(2, onward.stride)) {}
 
     ExtendedRows<T> betas;
-    T* shifts;               ///< The largest exponent of each step's onward weights. The beta before is without it.
-    ExtendedRows<T> onward;  ///< The present step's exponentials times its beta.
-    ExtendedRows<T> exps;    ///< Of a block of steps, without padding.
-    T* marginals;            ///< Of two steps, which take turns.
+    T* shifts;                ///< The largest exponent of each step's onward weights. The beta before is without it.
+    ExtendedRows<T> onward;   ///< The present step's exponentials times its beta.
+    ExtendedRows<T> exps;     ///< Of a block of steps, without padding.
+    ExtendedRows<T> leaving;  ///< The marginals of the step before, over its beta.
+    T* marginals;             ///< Of two steps, which take turns.
   };
 
   HWY_NOINLINE static void run(const ExtendedModel<T>& model, int tags, Chain<T>& chain, MoveCounts counts,
@@ -159,13 +161,20 @@ class ExtendedPass {
       largest[vector] -= splat(lanes::kRounder<T>);
       sums[vector] = splat(T{0});
     }
-    for (int64_t to = 0; to < tags_; ++to) {
+    const auto add_term = [&](int64_t to, int vector, V sum) OPDOCK_INLINE_LAMBDA {
+      const V move = load(reversed_moves_.mantissas + to * row_size() + first + vector * kL);
+      return hn::MulAdd(power_of_two(exponent_of(to, vector), largest[vector]), move * splat(onward.mantissas[to]),
+                        sum);
+    };
+    // Terms are added in pairs, so that a short row does not wait for its own sum.
+    for (int64_t to = tags_ % 2; to < tags_; to += 2) {
       HWY_UNROLL(4)
-      for (int vector = 0; vector < kCount; ++vector) {
-        const V move = load(reversed_moves_.mantissas + to * row_size() + first + vector * kL);
-        sums[vector] = hn::MulAdd(power_of_two(exponent_of(to, vector), largest[vector]),
-                                  move * splat(onward.mantissas[to]), sums[vector]);
-      }
+      for (int vector = 0; vector < kCount; ++vector)
+        sums[vector] += add_term(to + 1, vector, add_term(to, vector, splat(T{0})));
+    }
+    HWY_UNROLL(4)
+    for (int vector = 0; vector < kCount; ++vector) {
+      if (tags_ % 2 == 1) sums[vector] = add_term(0, vector, sums[vector]);
     }
     HWY_UNROLL(4)
     for (int vector = 0; vector < kCount; ++vector) {
@@ -195,46 +204,59 @@ class ExtendedPass {
 
   HWY_INLINE void forward(Total total, MoveCounts counts) const {
     const T negligible = Range::negligible_marginal(chain_.steps, tags_);
+    const ExtendedRows<T> leaving = scratch_.leaving;
     T* now = scratch_.marginals;
     T* before = now + row_size();
-    T correction = 1;
+    V correction = splat(T{1});
     for (int64_t step = 0; step < chain_.steps; ++step, std::swap(now, before)) {
       if (step % kStepsAtOnce == 0) exponentiate_block(step);
       find_onward(step);
-      for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA { store(splat(T{0}), now + at); });
-      const T shift = scratch_.shifts[step];
+      V held[greater(kVectors, 1)];  // A narrow row's sums stay in registers.
+      const auto marginals_at = [&](int at)
+                                    OPDOCK_INLINE_LAMBDA { return kVectors > 0 ? held[at / kL] : load(now + at); };
+      const auto set_marginals = [&](int at, V some) OPDOCK_INLINE_LAMBDA {
+        kVectors > 0 ? static_cast<void>(held[at / kL] = some) : store(some, now + at);
+      };
+      const auto add = [&](int at, V some) OPDOCK_INLINE_LAMBDA { set_marginals(at, marginals_at(at) + some); };
+      for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA { set_marginals(at, splat(T{0})); });
+
+      const T base = scratch_.shifts[step] - lanes::kRounder<T>;
       if (step == 0) {
-        spread(kStartRow, 1 / total.mantissa, total.exponent + shift, now, nullptr);
+        spread(kStartRow, 1 / total.mantissa, total.exponent + base, nullptr, add);
       } else {
-        const ExtendedRows<T> beta = scratch_.betas.row(step - 1);
+        for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA {
+          const Extended<T> beta = scratch_.betas.row(step - 1).get(at);
+          leaving.set(at, {load(before + at) * (splat(T{1}) / beta.mantissa), beta.exponent + splat(base)});
+        });
         for_each_above(negligible, before, [&](int64_t from) OPDOCK_INLINE_LAMBDA {
-          spread(kFirstMoveRow + from, before[from] / beta.mantissas[from] * correction, beta.exponents[from] + shift,
-                 now, counts.sums ? counts.sums + from * row_size() : nullptr);
+          spread(kFirstMoveRow + from, leaving.mantissas[from], leaving.exponents[from],
+                 counts.sums ? counts.sums + from * row_size() : nullptr, add);
         });
       }
 
       V sum = splat(T{0});
       for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA {
-        sum += load(now + at);
+        const V marginals = marginals_at(at) * correction;
+        sum += marginals;
+        store(marginals, now + at);
         // What a whole vector writes past the row, the next step overwrites.
-        store_up_to(load(now + at) * splat(chain_.weight), (chain_.steps - step) * tags_ - at,
+        store_up_to(marginals * splat(chain_.weight), (chain_.steps - step) * tags_ - at,
                     chain_.marginals + step * tags_ + at);
       });
-      correction = hn::GetLane(drift_correction<T>(hn::SumOfLanes(kTag<T>, sum)));
+      correction = drift_correction<T>(hn::SumOfLanes(kTag<T>, sum));
     }
   }
 
-  // Adds the probability of each move in that row of Transition: its weight, times the onward weight of its tag, times
-  // factor / 2^exponent.
-  HWY_INLINE void spread(int64_t row, T factor, T exponent, T* marginals, double* counts) const {
-    const ExtendedRows<T> moves = weights_.row(row);
-    const V base = splat(exponent - lanes::kRounder<T>);
+  // Calls add(at, vector) with the probability of each move in that row of Transition: its weight, times the onward
+  // weight of its tag, times `factor`, over a power of two that is given as power_of_two() takes it.
+  template <class Add>
+  HWY_INLINE void spread(int64_t row, T factor, T base_below_rounder, double* counts, const Add& add) const {
     for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA {
-      const Extended<T> move = moves.get(at);
+      const Extended<T> move = weights_.get(row * row_size() + at);
       const Extended<T> onward = scratch_.onward.get(at);
-      const V probability =
-          power_of_two(move.exponent + onward.exponent, base) * (move.mantissa * onward.mantissa) * splat(factor);
-      store(load(marginals + at) + probability, marginals + at);
+      const V probability = power_of_two(move.exponent + onward.exponent, splat(base_below_rounder)) *
+                            (move.mantissa * onward.mantissa * splat(factor));
+      add(at, probability);
       if (counts) add_lanes_to<T>(probability, counts + at, weight_);
     });
   }

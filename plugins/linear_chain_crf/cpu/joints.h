@@ -76,7 +76,7 @@ class Joints {
 enum class CutOutcome {
   solved,
   joints_differ,  ///< A wider overlap may help.
-  unsound,        ///< None will: a piece failed the guard, or met a NaN.
+  unsound,        ///< None will: a piece has steep scores, or a NaN.
 };
 
 /// Has the threads call sweep(group, task, worker) for each group, and tests each group's joints with agree(group).

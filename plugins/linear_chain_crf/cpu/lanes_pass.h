@@ -152,6 +152,14 @@ class LanesPass {
     return coming;
   }
 
+  /// Copies a step's alpha, with 0 for each raised state. It must come before the backward sweep.
+  void copy_unraised(int64_t step, T* to) const {
+    for (int at = 0; at < row_; at += kL) {
+      const V state = load(alpha(step) + at);
+      store(state - if_raised<T>(state, load(scratch_.exps + step * row_ + at), state), to + at);
+    }
+  }
+
   T* alpha(int64_t step) const { return scratch_.alphas + step * row_; }
   T* onward(int64_t step) const { return scratch_.exps + step * row_; }
 

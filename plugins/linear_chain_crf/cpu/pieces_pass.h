@@ -18,6 +18,7 @@ class PiecesPass {
     double gold;
     double raised_mass;
     double* counts;
+    bool raised;
   };
 
   /// Chains are cut one at a time, so a call needs only one.
@@ -52,7 +53,7 @@ class PiecesPass {
       const FlushToZero no_subnormals;
       Part& part = parts[task];
       if (group == cut_.first_group_of(task)) {
-        part = {0, 0, 0, counts.sums ? scratch_.counts + task * scratch_.counts_size : nullptr};
+        part = {0, 0, 0, counts.sums ? scratch_.counts + task * scratch_.counts_size : nullptr, false};
         if (part.counts) std::fill_n(part.counts, scratch_.counts_size, 0.0);
       }
       return sweep_group(chain, group, part, {part.counts, counts.unit}, scratch_.workers.of(worker));
@@ -60,8 +61,10 @@ class PiecesPass {
     const auto agree = [&](int64_t group) {
       return alphas_.are_proportional(group) && (!chain.marginals || onward_.are_proportional(group));
     };
-    if (const CutOutcome outcome = sweep_groups(call_, cut_, sweep, agree); outcome != CutOutcome::solved)
-      return outcome;
+    const CutOutcome outcome = sweep_groups(call_, cut_, sweep, agree);
+    // What a raised state passes on differs at any overlap.
+    if (outcome != CutOutcome::solved)
+      return std::ranges::any_of(std::span(parts, cut_.tasks()), &Part::raised) ? CutOutcome::unsound : outcome;
 
     Part total{};
     for (const Part& part : std::span(parts, cut_.tasks())) {
@@ -84,11 +87,14 @@ class PiecesPass {
 
   struct OfWorker {
     OfWorker(int tags, int64_t longest, Arena& arena)
-        : lane_sums(arena.take<T>(LanesCounter<T>::elements(tags))), for_pass(arena) {
+        : lane_sums(arena.take<T>(LanesCounter<T>::elements(tags))),
+          joint_rows(arena.take<T>(2, tags, kL)),
+          for_pass(arena) {
       const typename LanesPass<T>::Scratch reserved(tags, longest, arena);
     }
 
     T* lane_sums;
+    T* joint_rows;
     Arena for_pass;
   };
 
@@ -108,7 +114,11 @@ class PiecesPass {
     pass.exponentiate(own_end, pieces[0].steps);
     const bool raised = pass.forward(pass.coming_marginals());
     if (!all_pass()) return false;
-    alphas_.record(group, pass.alpha(cut_.overlap - 1), pass.alpha(own_end - 1));
+    // Each piece raises a state to its own floor. The guard shows that such a state does not matter.
+    pass.copy_unraised(cut_.overlap - 1, own.joint_rows);
+    pass.copy_unraised(own_end - 1, own.joint_rows + model_.tags * kL);
+    alphas_.record(group, own.joint_rows, own.joint_rows + model_.tags * kL);
+    part.raised |= raised;
 
     const auto before = pass.log_masses(cut_.overlap, peaks_before);
     const auto through = pass.log_masses(own_end, peaks_through);
