@@ -27,7 +27,7 @@ MAY_INCLUDE = {
 }
 PUBLIC_HEADERS = {
     "core": ["device", "error", "executor", "tensor", "wording"],
-    "call": ["bound_call", "gradient_wiring", "op", "schema"],
+    "call": ["bound_call", "gradient_wiring", "kernel_count", "op", "schema"],
     "registry": ["event", "live_op", "registry"],
     "c_api": ["opdock"],
     "pipeline": ["host", "pipeline"],

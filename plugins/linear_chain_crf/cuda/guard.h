@@ -25,14 +25,16 @@ OPDOCK_KERNEL_INLINE bool passes_guard(const Trellis<T>& trellis, int64_t steps,
   if (!solution.raised) return true;
   T mass = 0;
   for (int64_t at = Block::rank(); at < steps; at += Block::size()) {
+    T alphas = 0;
     T all = 0;
     T raised = 0;
     for (int tag = 0; tag < trellis.tags; ++tag) {
       const T marginal = trellis.alpha(at)[tag] * trellis.beta(at)[tag];
+      alphas += std::fabs(trellis.alpha(at)[tag]);
       all += std::fabs(marginal);
       if (marginal < 0) raised -= marginal;
     }
-    mass += raised / all;
+    mass += alphas >= Guard<T>::kFloor ? raised / all : 1;
   }
   return Block::sum(mass) <= Guard<T>::kMostRaisedMass;
 }

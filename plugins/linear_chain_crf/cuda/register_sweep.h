@@ -83,7 +83,8 @@ OPDOCK_KERNEL_INLINE T sweep_with_registers(const Model<T>& model, const Trellis
       if (tag < kTags) states[tag] = state;
       Team::sync();
       const Product<T> product = multiply_column(states, column);
-      const Rescaling<T> rescaling = rescaling_after(product.sum, floor);
+      const Rescaling<T> rescaling(product.sum);
+      sweep.raised |= product.sum < floor;
       exponents += rescaling.exponent;
       factor += direction;
       if (keeps_factors) *factor = rescaling.factor;

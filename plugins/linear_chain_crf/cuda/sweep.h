@@ -28,21 +28,13 @@ struct Problem {
   }
 };
 
-/// After a step with this sum. One below `floor` fails the guard, by making all that follows NaN.
-template <class T>
-OPDOCK_KERNEL_INLINE Rescaling<T> rescaling_after(T sum, T floor) {
-  Rescaling<T> rescaling(sum);
-  if (sum < floor) rescaling.factor = kNaN<T>;
-  return rescaling;
-}
-
 /// One direction through some neighbouring positions.
 template <class T>
 struct Sweep {
   RowSpan span{};
   bool forward = true;
   int64_t exponents = 0;
-  bool raised = false;
+  bool raised = false;  ///< A state, or a step's sum, was below the floor. The guard must then look at each step.
 
   OPDOCK_KERNEL_INLINE int64_t steps() const { return span.end - span.begin; }
   OPDOCK_KERNEL_INLINE int64_t position(int64_t turn) const {

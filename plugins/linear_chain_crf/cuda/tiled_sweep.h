@@ -77,7 +77,7 @@ class TiledSweep {
     const auto* const matrix = reinterpret_cast<const Quad*>(forward_ ? work_.model.moves : work_.model.reversed_moves);
     for (int patch = Block::rank(); patch < quads * tiling_.parts; patch += Block::size()) {
       Quad sums[kRows] = {};
-      OPDOCK_UNROLL_BY(8)
+      OPDOCK_UNROLL_BY(kRows > 1 && sizeof(T) == sizeof(float) ? 4 : 8)  // There, 8 would spill registers.
       for (int from = patch / quads; from < work_.model.tags; from += tiling_.parts) {
         const Quad moves = matrix[from * quads + patch % quads];
         OPDOCK_UNROLL
@@ -92,11 +92,14 @@ class TiledSweep {
 
   // From this thread's part of the state's sum, to its part of the next one's.
   OPDOCK_KERNEL_INLINE T advance(Sweep<T>& sweep, int row, int64_t turn, T part_of_sum) const {
-    const Trellis<T> trellis = work_.trellis(static_cast<int>((first_ + row) % work_.passes));
-    const Rescaling<T> rescaling = rescaling_after(turn == 0 ? 1 : Block::sum(part_of_sum), sweep.floor());
+    const Pass<T> trellis = work_.trellis(static_cast<int>((first_ + row) % work_.passes));
+    const T sum_before = turn == 0 ? 1 : Block::sum(part_of_sum);
+    const Rescaling<T> rescaling(sum_before);
     sweep.exponents += rescaling.exponent;
     const int64_t at = sweep.position(turn);
     if (!sweep.forward && Block::rank() == 0 && turn > 0) trellis.factors[at] = rescaling.factor;
+    // A sum below the floor fails the guard, by making log Z NaN. That takes fewer registers than a flag.
+    if (forward_ && Block::rank() == 0 && sum_before < Guard<T>::kFloor) trellis.peaks[at] = kNaN<double>;
     T sum = 0;
     for (int tag = Block::rank(); tag < trellis.tags; tag += Block::size()) {
       T product = turn == 0 ? 1 : 0;

@@ -12,7 +12,7 @@ enum Paths { kAllPaths, kLabelledPaths };
 
 struct Solution {
   double log_partition;
-  bool raised;  ///< Some state was raised to the floor.
+  bool raised;  ///< See Sweep.
   bool redone;  ///< By another method, which left the marginals in place of beta.
 };
 

@@ -76,5 +76,17 @@ TEST(CrfSteep, AStepWhoseBestTagHasNoWayInMatchesTheEnumeration) {
   }
 }
 
+// Each step's weights then sum to less than the floor, though no state arrives below it.
+TEST(CrfSteep, StepsThatAllButVanishMatchTheLogDomain) {
+  for (const int64_t tags : {3, 40, 99}) {
+    Tensors batch = packed_batch({4}, tags);
+    for (int64_t row = 2; row < tags + 2; ++row) batch["Transition"].elements<double>()[row * tags] = -100;
+    for (int64_t step = 1; step < 3; ++step) batch["Emission"].elements<double>()[step * tags] = 99;
+    batch = held_by_float32(batch);
+    SCOPED_TRACE(tags);
+    expect_everywhere(batch, by_logarithms(batch));
+  }
+}
+
 }  // namespace
 }  // namespace opdock::testing
