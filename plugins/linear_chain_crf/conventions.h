@@ -8,7 +8,14 @@ namespace crf {
 inline constexpr int kMostTags = 4096;
 inline constexpr int64_t kMostPaths = 1024;
 
-enum Rule : unsigned { kLengthFits = opdock::sdk::kFirstOwnRule, kLabelIsTag };
+enum Rule : unsigned {
+  kLengthFits = opdock::sdk::kFirstOwnRule,
+  kLabelIsTag,
+  kNoiseIsUniform,
+  kSpanStartIsLive,
+  kSpanEndsInSequence,
+  kSpanTagIsTag
+};
 
 // The rows of Transition. Row kFirstMoveRow + i holds the moves from tag i.
 enum TransitionRow { kStartRow, kEndRow, kFirstMoveRow };

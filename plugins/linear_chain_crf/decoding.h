@@ -20,7 +20,7 @@ struct Decoding {
   T* scores;
 
   explicit Decoding(const Call& call)
-      : layout(call, /*labelled=*/false),
+      : layout(call, /*is_loss=*/false),
         emission(call.input("Emission").floats<T>()),
         transition(call.input("Transition").floats<T>()) {
     const AttributeValue several = call.attribute_if_any("n");

@@ -15,6 +15,11 @@ struct RowSpan {
   int64_t end;
 };
 
+inline constexpr int kUnknownTag = -1;
+
+/// A partly labelled sequence is solved twice: over all paths, and over those that agree with its labels.
+enum Paths { kAllPaths, kLabelledPaths };
+
 struct Layout {
   int tags;
   int64_t rows;
@@ -25,12 +30,16 @@ struct Layout {
   Offsets offsets;
   Integers lengths;
   const uint8_t* mask;
-  Integers labels;  ///< Only for the loss.
+  // The rest is only for the loss, which has labels, candidates or both.
+  Integers labels;
+  const uint8_t* candidates = nullptr;
   int64_t ignore_index = 0;
   int64_t unknown_index = 0;
-  bool may_be_unknown = false;
+  bool labelled;
+  bool has_unknown_index = false;
+  bool may_be_partial = false;  ///< Whether a step may be left more than one tag.
 
-  Layout(const Call& call, bool labelled) : length_port(call.input_position("Length")) {
+  Layout(const Call& call, bool is_loss) : length_port(call.input_position("Length")), labelled(is_loss) {
     const Tensor emission = call.input("Emission");
     const uint32_t offsets_port = call.input_position("Offsets");
     const Tensor bounds = call.input(offsets_port);
@@ -45,8 +54,10 @@ struct Layout {
     label_port = call.input_position("Label");
     labels = call.input(label_port).integers();
     ignore_index = call.attribute("ignore_index").integer();
-    may_be_unknown = static_cast<bool>(call.attribute("unknown_index"));
-    if (may_be_unknown) unknown_index = call.attribute("unknown_index").integer();
+    has_unknown_index = static_cast<bool>(call.attribute("unknown_index"));
+    if (has_unknown_index) unknown_index = call.attribute("unknown_index").integer();
+    candidates = call.input("Candidates").data<const uint8_t>();
+    may_be_partial = has_unknown_index || call.input("Candidates");
   }
 
   int64_t usual_steps() const { return rows / greater<int64_t>(sequences, 1); }
@@ -64,7 +75,16 @@ struct Layout {
   OPDOCK_KERNEL_INLINE bool is_live(int64_t row) const {
     return (!mask || mask[row] != 0) && (!labels || labels[row] != ignore_index);
   }
-  OPDOCK_KERNEL_INLINE bool is_unknown(int64_t label) const { return may_be_unknown && label == unknown_index; }
+  OPDOCK_KERNEL_INLINE bool is_unknown(int64_t label) const { return has_unknown_index && label == unknown_index; }
+  /// For a live row. Where no label can be unknown, candidates take the place of them all.
+  OPDOCK_KERNEL_INLINE int known_tag(int64_t row) const {
+    if (!labels || (has_unknown_index ? labels[row] == unknown_index : candidates != nullptr)) return kUnknownTag;
+    return static_cast<int>(labels[row]);
+  }
+  /// Whether the labelled paths may have `tag` in a row whose known_tag() is `known`.
+  OPDOCK_KERNEL_INLINE bool allows(int64_t row, int known, int tag) const {
+    return (known == kUnknownTag || known == tag) && (!candidates || candidates[row * tags + tag] != 0);
+  }
 
   // Each check returns false, and fills `fault`, for a bad value.
 

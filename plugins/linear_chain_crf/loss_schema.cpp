@@ -8,14 +8,16 @@ namespace {
 void infer_loss(Inference& shapes) {
   const Dim sequences = check_scores_and_layout(shapes);
   const std::span<const int64_t> emission = shapes.input("Emission").shape();
-  shapes.require_one_per_row("Label", emission.first(emission.size() - 1), "Emission");
+  if (!shapes.input("Label") && !shapes.input("Candidates")) fail("the input Label is missing");
+  if (shapes.input("Label")) shapes.require_one_per_row("Label", emission.first(emission.size() - 1), "Emission");
+  if (shapes.input("Candidates")) shapes.require_same_shape("Candidates", "Emission");
   const AttributeValue unknown = shapes.attribute("unknown_index");
   if (unknown && unknown.integer() == shapes.attribute("ignore_index").integer()) {
     fail("unknown_index and ignore_index are both ", unknown.integer(), "; they must differ");
   }
 
   const bool reduced = shapes.attribute("reduction").choice<Reduction>() != Reduction::none;
-  shapes.set_output("LogLikelihood", computed_as(shapes.input("Emission").dtype()),
+  shapes.set_output("LogLikelihood", score_dtype(shapes),
                     reduced ? std::vector<Dim>() : std::vector{sequences, Dim::constant(1)});
   shapes.set_output_like("Alpha", "Emission");
   shapes.set_output_like("EmissionExps", "Emission");
@@ -27,6 +29,9 @@ void sample_loss(const Sampler& sampler) {
   const bool partial = sampler.toss();
   if (partial) sampler.set_integer("unknown_index", -1);
   sampler.integers("Label", {shape.begin(), shape.end() - 1}, partial ? -1 : 0, shape.back() - 1);
+  // With few tags, some step would have no candidate, and the loss would be infinite.
+  constexpr int64_t kManyTags = 24;
+  if (!partial && shape.back() >= kManyTags && sampler.toss()) sampler.integers("Candidates", shape, 0, 1);
   sampler.set_any_choice("reduction");
 }
 
@@ -45,6 +50,9 @@ std::vector<Example> examples() {
       {.doc = "the first tag is unknown",
        .attributes = {{"unknown_index", int64_t{-1}}},
        .given = example_scores({{"Label", {2}, {-1, 1}}, upstream}),
+       .expected = {{"LogLikelihood", {1, 1}, {std::log(1.5)}}, {"Emission@GRAD", {2, 2}, {0, 0, 1.0 / 3, -1.0 / 3}}}},
+      {.doc = "the candidates allow either first tag, and only the second tag after it",
+       .given = example_scores({{"Candidates", {2, 2}, {1, 1, 0, 1}}, upstream}),
        .expected = {{"LogLikelihood", {1, 1}, {std::log(1.5)}}, {"Emission@GRAD", {2, 2}, {0, 0, 1.0 / 3, -1.0 / 3}}}},
       {.doc = "a padded batch: one step is ignored, and one gold path is forbidden",
        .given = {{"Emission", {2, 2, 2}, {0, 0, 0, 0, 0, 0, 0, 0}},
@@ -67,7 +75,13 @@ Op loss_op() {
           "The loss of a linear-chain conditional random field, for up to 4,096 tags. Despite its name, which is "
           "PaddlePaddle Fluid's, LogLikelihood is the NEGATIVE log-likelihood, and is never below 0. A sequence with "
           "no live step has loss 0. A forbidden gold path has loss +inf and gradient 0.",
-      .inputs = input_ports({{"Label", "The gold tag of each step.", kIntegers}}),
+      .inputs = input_ports(
+          {{"Label", "The gold tag of each step. It may be absent only if there are Candidates.", kIntegers,
+            kOptional}},
+          {{"Candidates",
+            "With Emission's shape: which tags each step may have. The loss sums over them. With an unknown_index, "
+            "a step whose label is known must have that tag too. Without one, Label only says which steps are ignored.",
+            kBools, kOptional}}),
       .outputs = {{"LogLikelihood", "[S, 1], or a scalar if reduced: the negative log-likelihood.", kFullFloats},
                   {"Alpha",
                    "The forward vectors, each scaled to sum to 1; 0 on steps left out. Slow, and no gradient needs it.",
@@ -83,7 +97,7 @@ Op loss_op() {
                       .presence = Attribute::Presence::optional},
                      reduction},
       .infer = infer_loss,
-      .gradient = Gradient{.inputs = {"Emission", "Transition"}},
+      .gradient = Gradient{.inputs = {"Emission", "Transition"}, .reads = {"LogLikelihood@GRAD", "Candidates"}},
       .rules = rules(),
       .examples = examples(),
       .sample = sample_loss,

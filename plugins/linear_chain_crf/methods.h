@@ -23,6 +23,17 @@ struct MethodCounters {
   OPDOCK_INLINE uint64_t* of(Method method) const {
     return method == Method::scaled ? scaled : method == Method::extended_range ? extended_range : log_domain;
   }
+
+  /// For one thread of those that solved the chain.
+  OPDOCK_KERNEL_INLINE void add_one(Method method) const {
+    uint64_t* const counter = of(method);
+    if (!counter) return;
+#if defined(OPDOCK_BACKEND_CUDA)
+    atomicAdd(reinterpret_cast<unsigned long long*>(counter), 1ULL);
+#else
+    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+#endif
+  }
 };
 
 OPDOCK_KERNELS_END

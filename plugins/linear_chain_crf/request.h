@@ -1,4 +1,4 @@
-// What a call of the loss, its gradient or the marginals asks of forward-backward.
+// What a call asks of forward-backward.
 #pragma once
 
 #include <cmath>
@@ -8,7 +8,15 @@
 
 OPDOCK_KERNELS_BEGIN
 
-enum class Job { loss, gradient, marginals };
+enum class Job {
+  loss,
+  gradient,
+  marginals,
+  partition_gradient,     ///< crf_marginals' gradient, if one arrives only at LogPartition.
+  other_scores_gradient,  ///< crf_expected_score's gradient for the other CRF's scores.
+};
+
+inline bool is_loss(Job job) { return job == Job::loss || job == Job::gradient; }
 
 template <class T>
 struct Request {
@@ -26,28 +34,37 @@ struct Request {
   Floats<T> alpha;
   Floats<T> emission_exps;
   Floats<T> transition_exps;
+  bool counts_moves = false;  ///< Whether Transition's gradient is wanted.
 
   Request(const Call& call, Job job)
-      : layout(call, job != Job::marginals),
+      : layout(call, is_loss(job)),
         emission(call.input("Emission").floats<T>()),
         transition(call.input("Transition").floats<T>()),
         counters(call) {
-    if (job == Job::marginals) {
-      per_step = call.output("Marginals").floats<T>();
-      totals = call.output("LogPartition").data<T>();
-      return;
+    const auto differentiate = [&](const char* arriving, const char* of_steps, const char* of_moves) {
+      upstream = call.input(arriving).data<const T>();
+      per_step = call.output(of_steps).floats<T>();
+      transition_gradient = call.output(of_moves).floats<T>();
+      counts_moves = static_cast<bool>(call.output(of_moves));
+    };
+    if (is_loss(job)) {
+      reduction = call.attribute("reduction").choice<Reduction>();
+      totals = call.output("LogLikelihood").data<T>();
     }
-    reduction = call.attribute("reduction").choice<Reduction>();
-    if (job == Job::gradient) {
-      upstream = call.input("LogLikelihood@GRAD").data<const T>();
-      per_step = call.output("Emission@GRAD").floats<T>();
-      transition_gradient = call.output("Transition@GRAD").floats<T>();
-      totals = call.output("LogLikelihood").data<T>();
-    } else {
-      totals = call.output("LogLikelihood").data<T>();
-      alpha = call.output("Alpha").floats<T>();
-      emission_exps = call.output("EmissionExps").floats<T>();
-      transition_exps = call.output("TransitionExps").floats<T>();
+    switch (job) {
+      case Job::loss:
+        alpha = call.output("Alpha").floats<T>();
+        emission_exps = call.output("EmissionExps").floats<T>();
+        transition_exps = call.output("TransitionExps").floats<T>();
+        break;
+      case Job::marginals:
+        per_step = call.output("Marginals").floats<T>();
+        totals = call.output("LogPartition").data<T>();
+        break;
+      case Job::gradient: differentiate("LogLikelihood@GRAD", "Emission@GRAD", "Transition@GRAD"); break;
+      case Job::partition_gradient: differentiate("LogPartition@GRAD", "Emission@GRAD", "Transition@GRAD"); break;
+      case Job::other_scores_gradient:
+        differentiate("ExpectedScore@GRAD", "OtherEmission@GRAD", "OtherTransition@GRAD");
     }
   }
 
@@ -70,8 +87,16 @@ OPDOCK_KERNEL_INLINE double loss_from(double log_partition, double gold) {
   return log_partition < gold ? 0 : log_partition - gold;
 }
 
+/// Forward-backward as a part of another op's kernel. Each device's posterior source defines both functions.
+template <class T>
+struct PosteriorPart {
+  /// Takes from the arena what run() will use of it.
+  static void reserve(const Call& call, Arena& arena, Job job);
+  static void run(const Call& call, Arena arena, Job job);
+};
+
 /// `Kernel` takes the job as its constructor's last argument.
-template <template <class> class Kernel, Job kJob>
+template <template <class> class Kernel, auto kJob>
 struct ForJob {
   template <class T>
   struct Type : Kernel<T> {

@@ -28,7 +28,7 @@ void check_scores(const Inference& shapes) {
 
 }  // namespace
 
-std::vector<Port> input_ports(const std::vector<Port>& extra) {
+std::vector<Port> input_ports(const std::vector<Port>& extra, const std::vector<Port>& last) {
   std::vector<Port> ports = {
       {"Emission",
        "Each tag's score at each step: packed as [N, D], or padded as [S, T, D]. -inf forbids the tag there."},
@@ -41,11 +41,16 @@ std::vector<Port> input_ports(const std::vector<Port>& extra) {
       {"Mask", "One for each step. A false step is left out, wherever it is, and its neighbours join.", kBools,
        kOptional}};
   ports.insert(std::ranges::find(ports, "Offsets", &Port::name), extra.begin(), extra.end());
+  ports.insert(ports.end(), last.begin(), last.end());
   return ports;
 }
 
 std::vector<std::string> rules() {
-  return offset_rules({"a length must be from 0 to {}", "a label must be a tag from 0 to {}, or ignore_index"});
+  return offset_rules({"a length must be from 0 to {}", "a label must be a tag from 0 to {}, or ignore_index",
+                       "that is rounded outward from noise that must be from 0 to 1",
+                       "a span must start at one of the {} rows, and not at one that is left out",
+                       "the span that starts there has more tags than the {} steps that its sequence has left",
+                       "a span's tag must be from 0 to {}"});
 }
 
 Dim check_scores_and_layout(const Inference& shapes) {
@@ -65,6 +70,8 @@ Dim check_scores_and_layout(const Inference& shapes) {
   if (offsets.rank() != 1 || offsets.dim(0) == 0) fail(shapes.has_shape("Offsets"), "; it must be [sequences + 1]");
   return shapes.dim("Offsets", 0) - 1;
 }
+
+DType score_dtype(const Inference& shapes) { return computed_as(shapes.input("Emission").dtype()); }
 
 std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more) {
   more.insert(more.begin(), {{"Emission", {2, 2}, {0, std::log(3), 0, 0}},

@@ -54,6 +54,12 @@ struct StepCycles {
     return {2 * tags * tags + 20 * tags + 40, 2 * tags * vectors + 20 * vectors + 70, kForwardBackwardCuts<T>[0]};
   }
   template <class T>
+  static StepCycles of_valued_sweeps(int tags) {
+    StepCycles cycles = of_forward_backward<T>(tags);
+    cycles.cut = kValuedCuts<T>[0];
+    return cycles;
+  }
+  template <class T>
   static StepCycles of_viterbi(int tags) {
     const int64_t vectors = ceil_div(tags, kLanes<T>);
     return {tags * tags + 11 * tags + 20, tags * vectors + 15 * vectors + 50, kViterbiCuts[0]};

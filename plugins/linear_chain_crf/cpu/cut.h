@@ -24,6 +24,9 @@ using CutPlan = std::array<CutSizes, 2>;
 /// The first overlap is enough if a step forgets two fifths.
 template <class T>
 inline constexpr CutPlan kForwardBackwardCuts = {{{sizeof(T) == sizeof(float) ? 32 : 80, 512}, {256, 512}}};
+/// A mean value is forgotten a little later than its weights are.
+template <class T>
+inline constexpr CutPlan kValuedCuts = {{{sizeof(T) == sizeof(float) ? 48 : 96, 512}, {256, 512}}};
 /// Equal bits take longer to come than equal values. On random scores, some joints need more than 32 steps.
 inline constexpr CutPlan kViterbiCuts = {{{64, 1024}, {256, 1024}}};
 

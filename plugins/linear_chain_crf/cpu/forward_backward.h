@@ -1,8 +1,6 @@
 // Solves chains by the first of the three methods whose guard they pass.
 #pragma once
 
-#include <atomic>
-
 #include "alone.h"
 #include "cpu/extended_pass.h"
 #include "cpu/pieces_pass.h"
@@ -128,9 +126,7 @@ class ForwardBackward {
     return Method::log_domain;
   }
 
-  void count(Method method) const {
-    if (uint64_t* const counter = shared_.request.counters.of(method)) ++std::atomic_ref(*counter);
-  }
+  void count(Method method) const { shared_.request.counters.add_one(method); }
 
   const PosteriorCall<T>& shared_;
   const ScaledModel<T>& model_;

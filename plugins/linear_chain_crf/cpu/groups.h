@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/arrangement.h"
+#include "cpu/flush_to_zero.h"
 #include "cpu/sequences.h"
 
 OPDOCK_KERNELS_BEGIN
@@ -16,7 +17,22 @@ struct Group {
   int64_t overflow_offset;  ///< Negative if a worker's own scratch is enough.
 
   int64_t longest() const { return sequences[0].steps; }
+
+  /// Calls visit(sequence, its place in the group, the steps of the sequences before it).
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    int64_t row = 0;
+    for (size_t at = 0; at < sequences.size(); row += sequences[at++].steps) visit(sequences[at], at, row);
+  }
 };
+
+/// From 1 to `most`. It must not depend on the threads.
+inline int64_t worthwhile_tasks(int tags, int64_t steps, int64_t most) {
+  constexpr int64_t kMostTasks = 64;
+  constexpr double kLeastTaskMoves = 4e5;  // About 30 us, which pays for waking a thread.
+  const double moves = static_cast<double>(steps) * (tags + 8) * (tags + 8);
+  return greater<int64_t>(lesser(static_cast<int64_t>(lesser<double>(moves / kLeastTaskMoves, kMostTasks)), most), 1);
+}
 
 /// Costs has `cycles`, which are StepCycles, and gives the scratch that a group needs, as a multiple of 64, in
 /// lanes_bytes(longest, steps) and rows_bytes(steps). A sequence in pieces gets that of its rows.
@@ -73,6 +89,23 @@ class Groups {
       run(groups_[at], fetch ? groups_[at + tasks].sequences : std::span<const Sequence>());
     }
   }
+
+  /// Calls run(group, task, its scratch) for every group, without subnormal numbers. Those in pieces are of task 0.
+  template <class Run>
+  void run_all(const Call& call, int64_t tasks, const Run& run) const {
+    for (const Group& group : in_pieces()) {
+      const FlushToZero no_subnormals;
+      run(group, 0, scratch_for(group, 0));
+    }
+    call.parallel_for(tasks, [&](int64_t task, int worker) {
+      const FlushToZero no_subnormals;
+      for_each_of_task(task, tasks, [&](const Group& group, std::span<const Sequence> /*next*/) {
+        run(group, task, scratch_for(group, worker));
+      });
+    });
+  }
+
+  std::span<const Group> all() const { return {groups_, count_}; }
 
   Arena scratch_for(const Group& group, int worker) const {
     return Arena(group.overflow_offset < 0 ? workers_ + worker * worker_bytes_ : overflow_ + group.overflow_offset);

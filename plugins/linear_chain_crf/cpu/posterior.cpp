@@ -1,6 +1,4 @@
 // The CPU kernels of the loss, its gradient and the marginals: they plan the work, share it out, and add it up.
-#include <numeric>
-
 #include "cpu/posterior_task.h"
 #include "intermediates.h"
 
@@ -18,12 +16,10 @@ class Posterior {
         model_(layout_.tags, arena),
         extended_model_(request_.transition, layout_.tags, arena),
         pieces_scratch_(call, layout_, arena),
-        sums_size_(job == Job::gradient && call.output("Transition@GRAD")
-                       ? round_up(int64_t{layout_.tags + kFirstMoveRow} * model_.padded_tags, kDoublesInLine)
-                       : 0),
-        sums_(arena.take<double>(task_count(layout_.rows, layout_.sequences), sums_size_)),
+        sums_(layout_, model_.padded_tags, request_.counts_moves, arena),
         totals_(arena.take<double>(layout_.sequences)),
-        lane_sums_(call, sums_size_ > 0 ? LanesCounter<T>::elements(layout_.tags) * int64_t{sizeof(T)} : 0, arena),
+        lane_sums_(call, request_.counts_moves ? LanesCounter<T>::elements(layout_.tags) * int64_t{sizeof(T)} : 0,
+                   arena),
         log_rows_(call, 2 * layout_.tags * int64_t{sizeof(double)}, arena) {}
 
   void run() {
@@ -34,12 +30,12 @@ class Posterior {
     const PosteriorCall<T> shared{
         call_, request_, model_, extended_model_, pieces_scratch_, factor, largest_weight(factor), totals_};
     // The first task's sums also take those of the sequences in pieces.
-    std::fill_n(sums_, sums_size_, 0.0);
+    sums_.clear(0);
     for (const Group& group : groups_.in_pieces())
       run_task(shared, 0, 0, [&](PosteriorTask<T>& task) { task.run(group, {}, groups_.scratch_for(group, 0)); });
-    const int64_t tasks = task_count(sequences_.steps(), std::ssize(groups_.uncut()));
+    const int64_t tasks = sums_.task_count(sequences_.steps(), std::ssize(groups_.uncut()));
     call_.parallel_for(tasks, [&](int64_t index, int worker) {
-      if (index > 0) std::fill_n(sums_ + index * sums_size_, sums_size_, 0.0);
+      if (index > 0) sums_.clear(index);
       run_task(shared, index, worker, [&](PosteriorTask<T>& task) {
         groups_.for_each_of_task(index, tasks, [&](const Group& group, std::span<const Sequence> next) {
           task.run(group, next, groups_.scratch_for(group, worker));
@@ -48,8 +44,8 @@ class Posterior {
     });
 
     clear_empty_sequences();
-    if (request_.totals) write_totals(factor);
-    if (sums_size_ > 0) write_transition_gradient(tasks);
+    if (request_.totals) write_totals(totals_, layout_.sequences, request_.reduction, factor, request_.totals);
+    if (request_.counts_moves) sums_.write(call_, tasks, request_.transition_gradient, MoveOrder::from_to);
     if (request_.alpha || request_.emission_exps) {
       call_.parallel_for(layout_.sequences, [&](int64_t sequence, int worker) {
         write_intermediates<Alone>(request_, sequence, log_rows_.of(worker).take<double>(2, layout_.tags));
@@ -59,18 +55,6 @@ class Posterior {
   }
 
  private:
-  static constexpr int64_t kDoublesInLine = 8;  // Threads' arrays are kept from sharing a cache line.
-
-  // Each task has its own part of Transition's gradient, so their number must not depend on the threads.
-  int64_t task_count(int64_t steps, int64_t groups) const {
-    constexpr int64_t kMostTasks = 64;
-    constexpr int64_t kMostSums = int64_t{16} << 20;  // 128 MiB
-    constexpr double kLeastTaskMoves = 4e5;           // About 30 us, which pays for waking a thread.
-    const double moves = static_cast<double>(steps) * (layout_.tags + 8) * (layout_.tags + 8);
-    const auto worthwhile = static_cast<int64_t>(lesser<double>(moves / kLeastTaskMoves, kMostTasks));
-    return greater<int64_t>(std::min({worthwhile, groups, kMostSums / greater<int64_t>(sums_size_, 1)}), 1);
-  }
-
   double largest_weight(double factor) const {
     double largest = 0;
     const int64_t distinct = request_.upstream && request_.reduction == Reduction::none ? layout_.sequences : 1;
@@ -84,7 +68,7 @@ class Posterior {
   template <class RunGroups>
   void run_task(const PosteriorCall<T>& shared, int64_t index, int worker, const RunGroups& run_groups) const {
     const FlushToZero no_subnormals;
-    PosteriorTask<T> task(shared, sums_size_ > 0 ? sums_ + index * sums_size_ : nullptr,
+    PosteriorTask<T> task(shared, sums_.of(index),
                           lane_sums_.of(worker).take<T>(LanesCounter<T>::elements(layout_.tags)));
     run_groups(task);
     task.finish();
@@ -97,33 +81,6 @@ class Posterior {
     }
   }
 
-  void write_totals(double factor) const {
-    if (request_.reduction == Reduction::none) {
-      std::transform(totals_, totals_ + layout_.sequences, request_.totals,
-                     [](double total) { return static_cast<T>(total); });
-    } else {
-      *request_.totals = static_cast<T>(std::accumulate(totals_, totals_ + layout_.sequences, 0.0) * factor);
-    }
-  }
-
-  void write_transition_gradient(int64_t tasks) const {
-    constexpr int64_t kSumsInTask = 1 << 16;
-    const int64_t rows = layout_.tags + kFirstMoveRow;
-    const int64_t band = ceil_div(kSumsInTask, tasks * model_.padded_tags);
-    call_.parallel_for(ceil_div(rows, band), [&](int64_t index, int /*worker*/) {
-      const Floats<T> gradient = request_.transition_gradient;
-      const int tags = layout_.tags;
-      for (int64_t row = index * band; row < lesser(rows, (index + 1) * band); ++row) {
-        double* const total = sums_ + row * model_.padded_tags;
-        for (int64_t task = 1; task < tasks; ++task) {
-          for (int at = 0; at < layout_.tags; at += kLanes<double>)
-            add_lanes_to<double>(load(total + task * sums_size_ + at), total + at);
-        }
-        for (int tag = 0; tag < tags; ++tag) gradient.set(row * tags + tag, static_cast<T>(total[tag]));
-      }
-    });
-  }
-
   const Call& call_;
   Request<T> request_;
   const Layout& layout_;
@@ -132,12 +89,22 @@ class Posterior {
   ScaledModel<T> model_;
   ExtendedModel<T> extended_model_;
   typename PiecesPass<T>::Scratch pieces_scratch_;
-  int64_t sums_size_;
-  double* sums_;
+  TaskSums sums_;
   double* totals_;
   WorkerScratch lane_sums_;
   WorkerScratch log_rows_;
 };
+
+template <class T>
+void PosteriorPart<T>::reserve(const Call& call, Arena& arena, Job job) {
+  const Posterior<T> reserved(call, arena, job);
+}
+template <class T>
+void PosteriorPart<T>::run(const Call& call, Arena arena, Job job) {
+  Posterior<T>(call, arena, job).run();
+}
+template struct PosteriorPart<float>;
+template struct PosteriorPart<double>;
 
 const Registration kPosterior(posterior_kernels<Posterior>());
 

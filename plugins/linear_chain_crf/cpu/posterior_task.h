@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/forward_backward.h"
+#include "cpu/task_sums.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -12,8 +13,8 @@ struct Staging {
       : scores(arena.take<T>(steps, layout.tags)),
         marginals(arena.take<T>(steps, layout.tags)),
         labels(arena.take<int32_t>(steps)),
-        labelled_scores(arena.take<T>(layout.may_be_unknown ? steps : 0, layout.tags)),
-        labelled_marginals(arena.take<T>(layout.may_be_unknown ? steps : 0, layout.tags)) {}
+        labelled_scores(arena.take<T>(layout.may_be_partial ? steps : 0, layout.tags)),
+        labelled_marginals(arena.take<T>(layout.may_be_partial ? steps : 0, layout.tags)) {}
 
   T* scores;
   T* marginals;
@@ -55,32 +56,24 @@ class PosteriorTask {
     Chain<T> storage[kMostGroupSize];
     const std::span<Chain<T>> chains(storage, group.sequences.size());
     gather(group, staging, chains);
-    if (layout_.may_be_unknown) solve_labelled_paths(group, staging, chains, arena);
+    if (layout_.may_be_partial) solve_labelled_paths(group, staging, chains, arena);
     solver_.solve(chains, group.arrangement, coming_scores(request_.emission, tags_, next), arena);
-    if (layout_.may_be_unknown) subtract_labelled_paths(group, staging, chains);
+    if (layout_.may_be_partial) subtract_labelled_paths(group, staging, chains);
     for (size_t at = 0; at < chains.size(); ++at) write_results(group.sequences[at], chains[at]);
   }
 
   void finish() { solver_.finish(); }
 
  private:
-  // Calls visit(sequence, its place in the group, its first row in the staging).
-  template <class Visit>
-  static void for_each_sequence(const Group& group, const Visit& visit) {
-    int64_t row = 0;
-    for (size_t at = 0; at < group.sequences.size(); row += group.sequences[at++].steps)
-      visit(group.sequences[at], at, row);
-  }
-
   void gather(const Group& group, const Staging<T>& staging, std::span<Chain<T>> chains) const {
-    for_each_sequence(group, [&](const Sequence& sequence, size_t at, int64_t row) {
+    group.for_each([&](const Sequence& sequence, size_t at, int64_t row) {
       T* marginals = request_.needs_backward() ? staging.marginals + row * tags_ : nullptr;
       if (request_.per_step && !sequence.has_holes())
         marginals = writable(request_.per_step, sequence.begin * tags_, marginals);
       chains[at] = {contiguous_rows(request_.emission, layout_, sequence, staging.scores + row * tags_), marginals,
                     sequence.steps, request_.weight_of(sequence.index, shared_.factor),
-                    layout_.labels && !sequence.partial ? contiguous_labels(layout_, sequence, staging.labels + row)
-                                                        : Integers{}};
+                    layout_.labelled && !sequence.partial ? contiguous_labels(layout_, sequence, staging.labels + row)
+                                                          : Integers{}};
     });
   }
 
@@ -89,7 +82,7 @@ class PosteriorTask {
     Chain<T> labelled[kMostGroupSize];
     Chain<T>* owners[kMostGroupSize];
     size_t count = 0;
-    for_each_sequence(group, [&](const Sequence& sequence, size_t at, int64_t row) {
+    group.for_each([&](const Sequence& sequence, size_t at, int64_t row) {
       if (!sequence.partial) return;
       Chain<T>& chain = *(owners[count] = chains.data() + at);
       T* const scores = staging.labelled_scores + row * tags_;
@@ -106,20 +99,35 @@ class PosteriorTask {
     const Layout layout = layout_;
     const Vec<T> lanes = hn::Iota(kTag<T>, 0);
     for_each_step(layout, sequence, [&](int64_t row, int64_t step) OPDOCK_INLINE_LAMBDA {
-      const int64_t label = layout.labels[row];
-      const auto is_unknown = splat(static_cast<T>(layout.is_unknown(label))) > splat(T{0});
+      const int label = layout.known_tag(row);
+      const auto is_unknown = splat(static_cast<T>(label)) == splat(T{kUnknownTag});
       for (int at = 0; at < layout.tags; at += kLanes<T>) {
         const int64_t first = step * layout.tags + at;
         const int64_t left = sequence.steps * layout.tags - first;
-        const auto stays = hn::Or(is_unknown, lanes + splat(static_cast<T>(at)) == splat(static_cast<T>(label)));
+        auto stays = hn::Or(is_unknown, lanes + splat(static_cast<T>(at)) == splat(static_cast<T>(label)));
+        if (layout.candidates) stays = hn::And(stays, candidates_at(row * layout.tags + at));
         store_up_to(hn::IfThenElse(stays, load_up_to(scores + first, left, T{0}), splat(-kInfinity<T>)), left,
                     kept + first);
       }
     });
   }
 
+  HWY_INLINE auto candidates_at(int64_t first) const {
+    uint8_t bytes[kLanes<T>] = {};
+    const int64_t left = layout_.rows * tags_ - first;
+    left >= kLanes<T> ? std::memcpy(bytes, layout_.candidates + first, kLanes<T>)
+                      : std::memcpy(bytes, layout_.candidates + first, left);
+    const hn::Rebind<int32_t, hn::ScalableTag<T>> integers;
+    const auto flags = hn::PromoteTo(integers, hn::LoadU(hn::Rebind<uint8_t, hn::ScalableTag<T>>(), bytes));
+    if constexpr (std::is_same_v<T, float>) {
+      return hn::ConvertTo(kTag<T>, flags) > splat(T{0});
+    } else {
+      return hn::PromoteTo(kTag<T>, flags) > splat(T{0});
+    }
+  }
+
   void subtract_labelled_paths(const Group& group, const Staging<T>& staging, std::span<Chain<T>> chains) const {
-    for_each_sequence(group, [&](const Sequence& sequence, size_t at, int64_t row) {
+    group.for_each([&](const Sequence& sequence, size_t at, int64_t row) {
       const Chain<T>& chain = chains[at];
       if (!sequence.partial || !chain.marginals || chain.is_forbidden()) return;
       const T* const negated = staging.labelled_marginals + row * tags_;
@@ -132,22 +140,11 @@ class PosteriorTask {
   }
 
   void write_results(const Sequence& sequence, const Chain<T>& chain) const {
-    shared_.totals[sequence.index] = layout_.labels ? loss_from(chain.log_partition, chain.gold) : chain.log_partition;
+    shared_.totals[sequence.index] =
+        layout_.labelled ? loss_from(chain.log_partition, chain.gold) : chain.log_partition;
     const T* const rows = chain.is_forbidden() ? nullptr : chain.marginals;
-    if (rows && sums_) {
-      add_row(chain, 0, kStartRow);
-      add_row(chain, chain.steps - 1, kEndRow);
-    }
+    if (rows && sums_) add_end_rows(rows, chain.steps, tags_, stride_, sums_);
     if (request_.per_step) scatter_rows(rows, layout_, sequence, request_.per_step);
-  }
-
-  // The start scores have the gradient of the first step's emissions, and the end scores that of the last's.
-  void add_row(const Chain<T>& chain, int64_t step, TransitionRow to) const {
-    for (int at = 0; at < tags_; at += kLanes<T>) {
-      const int64_t first = step * tags_ + at;
-      add_lanes_to<T>(load_up_to(chain.marginals + first, chain.steps * tags_ - first, T{0}),
-                      sums_ + to * stride_ + at);
-    }
   }
 
   const PosteriorCall<T>& shared_;

@@ -15,8 +15,8 @@ class RowsCounter {
   static constexpr int kMostHeight = kIsa == OPDOCK_ISA_AVX512 ? 12 : 6;
 
   /// Room for a block. With few tags, its rows are close enough together as they are.
-  static T* take_block(int tags, int64_t terms, Arena& arena) {
-    return arena.take<T>(tags > kMostTagsInLanes ? lesser(terms, most_terms_in_float(tags)) : 0, kBlockColumns);
+  static int64_t block_elements(int tags, int64_t terms) {
+    return tags > kMostTagsInLanes ? lesser(terms, most_terms_in_float(tags)) * kBlockColumns : 0;
   }
 
   RowsCounter(const ScaledModel<T>& model, int64_t stride, T* block, MoveCounts counts)

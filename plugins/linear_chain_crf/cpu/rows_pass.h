@@ -14,16 +14,11 @@ class RowsPass {
  public:
   struct Scratch : ChainRows<T> {
     Scratch(int tags, int64_t steps, Arena& arena)
-        : ChainRows<T>{stride_for(tags), arena.take<T>(steps, stride_for(tags)),
-                       arena.take<T>(steps * stride_for(tags) + RowsCounter<T>::kMostHeight), arena.take<T>(steps)},
+        : ChainRows<T>{row_stride_for<T>(tags), arena.take<T>(steps, row_stride_for<T>(tags)),
+                       arena.take<T>(steps * row_stride_for<T>(tags) + RowsCounter<T>::kMostHeight),
+                       arena.take<T>(steps)},
           products(arena.take<T>(kMostGroupSize, this->stride)),
-          block(RowsCounter<T>::take_block(tags, steps, arena)) {}
-
-    // Rows that are a multiple of 512 bytes apart would crowd into a few sets of the cache.
-    static int64_t stride_for(int tags) {
-      const int64_t padded = round_up(tags, kLanes<T>);
-      return padded * sizeof(T) % 512 == 0 ? padded + 64 / sizeof(T) : padded;
-    }
+          block(arena.take<T>(RowsCounter<T>::block_elements(tags, steps))) {}
 
     T* products;
     T* block;

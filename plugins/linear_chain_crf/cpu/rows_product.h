@@ -6,6 +6,13 @@
 
 OPDOCK_KERNELS_BEGIN
 
+/// Rows that are a multiple of 512 bytes apart would crowd into a few sets of the cache.
+template <class T>
+int64_t row_stride_for(int tags) {
+  const int64_t padded = round_up(tags, kLanes<T>);
+  return padded * sizeof(T) % 512 == 0 ? padded + 64 / sizeof(T) : padded;
+}
+
 /// finish(row, vector, the sum over k of left(row, k) * that vector of right's row k), from `right`'s first column on.
 template <class Semiring, int kRows, int kVectors, class T, class Left, class Finish>
 HWY_INLINE void multiply_tile(const Left& left, const Panels<T> right, int64_t depth, const Finish& finish) {

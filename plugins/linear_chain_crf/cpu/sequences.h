@@ -15,7 +15,7 @@ struct Sequence {
   int64_t begin;  ///< From its first live row to past its last.
   int64_t end;
   int64_t steps;
-  bool partial;  ///< Whether any label is unknown.
+  bool partial;  ///< Whether it has candidates, or an unknown label.
 
   bool has_holes() const { return end - begin != steps; }
 };
@@ -70,7 +70,7 @@ class Sequences {
       return false;
     if (!layout_.labels) return true;
     const auto is_tag = [&](int64_t label) { return label >= 0 && label < layout_.tags; };
-    if (is_tag(layout_.ignore_index) || (layout_.may_be_unknown && is_tag(layout_.unknown_index))) return false;
+    if (is_tag(layout_.ignore_index) || (layout_.has_unknown_index && is_tag(layout_.unknown_index))) return false;
     const void* const labels = layout_.labels.data;
     return layout_.labels.wide ? are_all_tags(static_cast<const int64_t*>(labels) + span.begin, span.end - span.begin)
                                : are_all_tags(static_cast<const int32_t*>(labels) + span.begin, span.end - span.begin);
@@ -78,15 +78,16 @@ class Sequences {
 
   Sequence survey_one(int64_t index) const {
     const RowSpan span = layout_.span(index);
-    if (is_plain(span)) return {index, span.begin, span.end, span.end - span.begin, false};
-    Sequence sequence{index, span.begin, span.begin, 0, false};
+    const bool has_candidates = layout_.candidates != nullptr;
+    if (is_plain(span)) return {index, span.begin, span.end, span.end - span.begin, has_candidates};
+    Sequence sequence{index, span.begin, span.begin, 0, has_candidates};
     Fault fault;
     for (int64_t row = span.begin; row < span.end; ++row) {
       if (!layout_.is_live(row)) continue;
       if (!layout_.check_label(row, fault)) throw Fault(fault);
       if (sequence.steps++ == 0) sequence.begin = row;
       sequence.end = row + 1;
-      sequence.partial |= layout_.may_be_unknown && layout_.is_unknown(layout_.labels[row]);
+      sequence.partial |= layout_.may_be_partial && layout_.known_tag(row) == kUnknownTag;
     }
     return sequence;
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/work.h"
+#include "doubles.h"
 
 OPDOCK_KERNELS_BEGIN
 
@@ -69,7 +70,7 @@ class ExtendedPass {
           const T probability =
               (alpha * column_of(to)[from * tags_]).over_two_to(row_[to].exponent) * row_[to].mantissa;
           marginal += probability;
-          if (counts && probability != 0) add_without_waiting(counts + from * tags_ + to, weight * probability);
+          if (counts && probability != 0) add_doubles(weight * probability, counts + from * tags_ + to);
         }
         trellis_.beta(step - 1)[from] = marginal;
       }
@@ -78,15 +79,6 @@ class ExtendedPass {
 
  private:
   using Range = ExtendedRange<T>;
-
-  // An atomic addition does not wait for the memory. No other thread adds to this count, so the order is still fixed.
-  OPDOCK_KERNEL_INLINE static void add_without_waiting(double* count, double amount) {
-#if defined(__CUDA_ARCH__)
-    atomicAdd(count, amount);
-#else
-    *count += amount;
-#endif
-  }
 
   OPDOCK_KERNEL_INLINE const Extended<T>* column_of(int to) const { return weights_ + kFirstMoveRow * tags_ + to; }
 

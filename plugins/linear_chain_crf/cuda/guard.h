@@ -94,8 +94,7 @@ OPDOCK_KERNEL_INLINE Solution guard_chain(const Batch<T>& batch, int paths, int6
     solution.redone = true;
     Block::sync();
   }
-  if (uint64_t* const counter = batch.request.counters.of(method); counter && Block::rank() == 0)
-    atomicAdd(reinterpret_cast<unsigned long long*>(counter), 1ULL);
+  if (Block::rank() == 0) batch.request.counters.add_one(method);
   return solution;
 }
 
@@ -125,14 +124,14 @@ __global__ void __launch_bounds__(kBlockThreads, 2) guard_sequences(Work<T> work
     double gold = 0;
     double total = sequence.bad ? kNaN<double> : 0;
     if (sequence.steps > 0) {
-      if (layout.labels)
+      if (layout.labelled)
         gold =
             sequence.partial ? guard_paths(work, kLabelledPaths, index, fallback_rows.get(), moves) : work.golds[index];
       if (gold != -kInfinity<double>) total = guard_paths(work, kAllPaths, index, fallback_rows.get(), moves);
-      if (layout.labels) total = loss_from(total, gold);
+      if (layout.labelled) total = loss_from(total, gold);
     }
     if (Block::rank() != 0) continue;
-    if (sequence.partial || sequence.steps == 0 || !layout.labels) work.golds[index] = gold;
+    if (sequence.partial || sequence.steps == 0 || !layout.labelled) work.golds[index] = gold;
     work.set_total(index, total);
   }
 }

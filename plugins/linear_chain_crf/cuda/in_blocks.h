@@ -25,7 +25,7 @@ struct BlockLayout {
         trellis(static_cast<int>(round_up(gold_moves + layout.tags * layout.tags * sizeof(int), sizeof(double)))) {
     constexpr int64_t kWidest = 1 << 24;  // So that an int can count a sequence's elements.
     constexpr int64_t kRaggedRoom = 3;    // Few packed sequences are longer than this many times the usual.
-    if (layout.tags > kWarpSize || layout.may_be_unknown || layout.width > kWidest) return;
+    if (layout.tags > kWarpSize || layout.may_be_partial || layout.width > kWidest) return;
     const int64_t room = (kSharedBudget - trellis) / Trellis<T>::shared_bytes_a_step(layout.tags);
     const int64_t usual = layout.usual_steps();
     if (usual <= room && usual < kShortestInChunks)
@@ -98,7 +98,7 @@ class BlockSolver {
     return reinterpret_cast<Item*>(shared_memory<std::byte>() + offset);
   }
   OPDOCK_KERNEL_INLINE double* moves() const { return shared<double>(places_.counts) + kFirstMoveRow * tags_; }
-  OPDOCK_KERNEL_INLINE bool is_labelled() const { return static_cast<bool>(batch_.request.layout.labels); }
+  OPDOCK_KERNEL_INLINE bool is_labelled() const { return batch_.request.layout.labelled; }
   OPDOCK_KERNEL_INLINE const Position* position(int step) const {
     return batch_.index.positions + sequence_.first + step;
   }
@@ -167,7 +167,7 @@ class BlockSolver {
         if (batch_.slice_sums) marginals.prepare_counts(tag, ends_at(step), share);
         trellis_.beta(step)[tag] = slope;
       }
-      if (batch_.slice_sums && step > 0)
+      if (batch_.slice_sums && is_labelled() && step > 0)
         atomicAdd(shared<int>(places_.gold_moves) + position(step - 1)->tag * tags_ + label, 1);
     }
     Block::sync();

@@ -62,7 +62,7 @@ __global__ void write_marginals(Work<T> work, LaneGroup group) {
 
   const int64_t sequence = step.position.sequence;
   const bool counts = step.live && !work.is_forbidden(sequence);
-  const bool has_gold = counts && request.layout.labels && !step.sequence.partial;
+  const bool has_gold = counts && request.layout.labelled && !step.sequence.partial;
   const T weight = counts ? request.weight_of(sequence, work.factor()) : 0;
   const T share = counts ? work.share_of(sequence) : 0;
   const bool bad = !step.exists || step.sequence.bad;

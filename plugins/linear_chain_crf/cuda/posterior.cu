@@ -60,8 +60,7 @@ __global__ void __launch_bounds__(kBlockThreads) write_all_intermediates(Batch<T
 template <class T>
 class Posterior {
  public:
-  Posterior(const Call& call, Arena& arena, Job job)
-      : Posterior(call, arena, job, Layout(call, job != Job::marginals)) {}
+  Posterior(const Call& call, Arena& arena, Job job) : Posterior(call, arena, job, Layout(call, is_loss(job))) {}
 
   void run() const {
     const Request<T>& request = batch_.request;
@@ -99,6 +98,17 @@ class Posterior {
   Way way_;
   FallbackRows fallback_rows_;
 };
+
+template <class T>
+void PosteriorPart<T>::reserve(const Call& call, Arena& arena, Job job) {
+  const Posterior<T> reserved(call, arena, job);
+}
+template <class T>
+void PosteriorPart<T>::run(const Call& call, Arena arena, Job job) {
+  Posterior<T>(call, arena, job).run();
+}
+template struct PosteriorPart<float>;
+template struct PosteriorPart<double>;
 
 const Registration kPosterior(posterior_kernels<Posterior>());
 

@@ -11,8 +11,6 @@
 
 OPDOCK_KERNELS_BEGIN
 
-inline constexpr int kUnknownTag = -1;
-
 struct Position {
   int64_t row;
   int64_t sequence;
@@ -116,9 +114,9 @@ __global__ void __launch_bounds__(kMostNumberingThreads, 1)
     if (live && !layout.check_label(row, fault)) {
       raise(record, fault);
       bad = true;
-    } else if (live && layout.labels) {
-      partial |= layout.is_unknown(layout.labels[row]);
-      if (!layout.is_unknown(layout.labels[row])) tag = static_cast<int>(layout.labels[row]);
+    } else if (live && layout.labelled) {
+      tag = layout.known_tag(row);
+      partial |= tag == kUnknownTag || layout.candidates != nullptr;
     }
     const int64_t left_out_before = row - owned.begin - live_before;
     gap |= live && left_out_before > 0;

@@ -7,9 +7,6 @@
 
 OPDOCK_KERNELS_BEGIN
 
-/// A partly labelled sequence is solved twice: over all paths, and over those that agree with its labels.
-enum Paths { kAllPaths, kLabelledPaths };
-
 struct Solution {
   double log_partition;
   bool raised;  ///< See Sweep.
@@ -33,7 +30,7 @@ struct Batch {
         model(request.layout.tags, arena),
         totals(arena.take<double>(request.layout.sequences)) {
     constexpr int64_t kMostSums = int64_t{4} << 20;  // 32 MiB
-    const bool counted = job == Job::gradient && call.output("Transition@GRAD");
+    const bool counted = request.counts_moves;
     slices = counted ? lesser(most_slices, ceil_div(kMostSums, transition_size())) : most_slices;
     slice_sums = counted ? arena.take<double>(slices, transition_size()) : nullptr;
   }
@@ -42,7 +39,7 @@ struct Batch {
     return int64_t{request.layout.tags + kFirstMoveRow} * request.layout.tags;
   }
   OPDOCK_KERNEL_INLINE T score(int paths, const Position& position, int tag) const {
-    const bool denied = paths == kLabelledPaths && position.tag != kUnknownTag && position.tag != tag;
+    const bool denied = paths == kLabelledPaths && !request.layout.allows(position.row, position.tag, tag);
     return denied ? -kInfinity<T> : request.emission[position.row * request.layout.tags + tag];
   }
   OPDOCK_KERNEL_INLINE double factor() const {
@@ -75,7 +72,7 @@ struct Pass : Trellis<T> {
 /// For a batch that is solved in stages, with a kernel for each.
 template <class T>
 struct Work : Batch<T> {
-  int passes;  ///< 2 if any label could be unknown.
+  int passes;  ///< 2 if a sequence could be partly labelled.
   Pass<T> all_paths;
   Pass<T> labelled_paths;
   double* gold_steps;  ///< By position: the labelled path's score there.
@@ -84,7 +81,7 @@ struct Work : Batch<T> {
 
   Work(const Batch<T>& batch, Arena& arena)
       : Batch<T>(batch),
-        passes(batch.request.layout.may_be_unknown ? 2 : 1),
+        passes(batch.request.layout.may_be_partial ? 2 : 1),
         all_paths(batch.request.layout, arena),
         labelled_paths(passes == 2 ? Pass<T>(batch.request.layout, arena) : Pass<T>()),
         gold_steps(arena.take<double>(batch.request.layout.rows)),
@@ -97,7 +94,7 @@ struct Work : Batch<T> {
     return sequence.steps > 0 && (paths == kAllPaths || sequence.partial);
   }
   OPDOCK_KERNEL_INLINE bool has_gold(int paths, const IndexedSequence& sequence) const {
-    return paths == kAllPaths && this->request.layout.labels && !sequence.partial;
+    return paths == kAllPaths && this->request.layout.labelled && !sequence.partial;
   }
   OPDOCK_KERNEL_INLINE bool is_forbidden(int64_t sequence) const { return golds[sequence] == -kInfinity<double>; }
 };

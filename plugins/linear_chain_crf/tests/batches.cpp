@@ -18,9 +18,13 @@ struct Scores {
         steps(batch.at("Offsets").elements<int64_t>()[sequence + 1] - first),
         emission(batch.at("Emission").elements<double>().data() + first * tags),
         transition(batch.at("Transition").elements<double>().data()),
-        labels(batch.contains("Label") ? batch.at("Label").elements<int64_t>().data() + first : nullptr) {}
+        labels(batch.contains("Label") ? batch.at("Label").elements<int64_t>().data() + first : nullptr),
+        candidates(batch.contains("Candidates") ? batch.at("Candidates").elements<bool>().data() + first * tags
+                                                : nullptr) {}
 
-  bool agrees(int64_t step, int64_t tag) const { return labels[step] < 0 || labels[step] == tag; }
+  bool agrees(int64_t step, int64_t tag) const {
+    return (!labels || labels[step] < 0 || labels[step] == tag) && (!candidates || candidates[step * tags + tag]);
+  }
 
   int64_t tags;
   int64_t first;
@@ -28,6 +32,7 @@ struct Scores {
   const double* emission;
   const double* transition;
   const int64_t* labels;
+  const bool* candidates;
 };
 
 // log Z, with its slopes in the sequence's emissions and in the transitions.
@@ -182,6 +187,21 @@ void constrain_to_bio(Tensors& batch, double forbidden) {
   for (int64_t& label : batch.at("Label").elements<int64_t>()) label -= label > 0 && label % 2 == 0 ? 1 : 0;
 }
 
+Tensors with_unreachable_tag(const Tensors& batch) {
+  Tensors wider = batch;
+  for (const auto& [name, tensor] : batch) {
+    if (!name.ends_with("Emission") && !name.ends_with("Transition")) continue;
+    const int64_t tags = tensor.shape()[1];
+    const int64_t rows = tensor.shape()[0];
+    wider[name] = Tensor::filled({DType::float64, {rows + (name.ends_with("Emission") ? 0 : 1), tags + 1}},
+                                 name == "Transition" ? -HUGE_VAL : 0);
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(&tensor.elements<double>()[row * tags], tags, &wider[name].elements<double>()[row * (tags + 1)]);
+  }
+  wider["Transition"].elements<double>().back() = 0;
+  return wider;
+}
+
 std::vector<int64_t> many_lengths(int64_t longest) {
   std::vector<int64_t> lengths(35);
   for (size_t at = 0; at < lengths.size(); ++at) lengths[at] = static_cast<int64_t>(at * 7) % (longest + 1);
@@ -212,6 +232,17 @@ std::vector<ScoredPath> all_paths(const Tensors& batch, int64_t sequence) {
     if (scores.steps > 0) path.score += scores.transition[scores.tags + path.tags.back()];
   }
   return paths;
+}
+
+std::vector<double> surprisals_of(const std::vector<ScoredPath>& paths) {
+  const auto best = std::ranges::max_element(paths, {}, &ScoredPath::score);
+  double others = 0;
+  for (const ScoredPath& path : paths) others += &path == &*best ? 0 : std::exp(path.score - best->score);
+  std::vector<double> surprisals;
+  surprisals.reserve(paths.size());
+  for (const ScoredPath& path : paths)
+    surprisals.push_back(path.score == -HUGE_VAL ? HUGE_VAL : best->score - path.score + std::log1p(others));
+  return surprisals;
 }
 
 Tensors by_enumeration(const Tensors& batch) { return answers(batch, enumerate); }

@@ -22,6 +22,13 @@ Tensors without(Tensors tensors, const std::string& name);
 Tensors loss_and_gradients(Tensors batch, const Attributes& attributes = {}, const CallOptions& target = {});
 /// Forbids, at this score, what BIO forbids: tag 0 is O, odd tags begin a span, and each even one continues the last.
 void constrain_to_bio(Tensors& batch, double forbidden);
+/// With one more tag, which only it may enter. That fails the guard of the sweeps that carry values, and changes
+/// nothing.
+Tensors with_unreachable_tag(const Tensors& batch);
+/// Rounded to float32, and still float64.
+inline Tensors held_by_float32(const Tensors& batch) {
+  return floats_as(floats_as(batch, DType::float32), DType::float64);
+}
 
 /// Enough sequences to fill the widest lanes, and then a few for the other arrangement.
 std::vector<int64_t> many_lengths(int64_t longest);
@@ -36,8 +43,10 @@ struct ScoredPath {
 
 /// Every path through one sequence of a packed batch.
 std::vector<ScoredPath> all_paths(const Tensors& batch, int64_t sequence);
+/// Minus the logarithm of each path's probability, with all its digits even for a path that is all but certain.
+std::vector<double> surprisals_of(const std::vector<ScoredPath>& paths);
 
-// LogLikelihood and both gradients of a packed batch. A negative label is unknown.
+// LogLikelihood and both gradients of a packed batch. A negative label is unknown, and there may be Candidates.
 Tensors by_enumeration(const Tensors& batch);
 Tensors by_logarithms(const Tensors& batch);
 

@@ -34,6 +34,23 @@ TEST(Crf, UnknownLabelsSumOverTheirTags) {
   expect_everywhere(batch, by_enumeration(batch), partly_labelled());
 }
 
+TEST(Crf, CandidatesSumOverTheirTags) {
+  for (const int64_t tags : {3, 9, 40}) {
+    const Tensors labelled = packed_batch(many_lengths(5), tags);
+    Tensors batch = without(labelled, "Label");
+    batch["Candidates"] = random_integers(batch["Emission"].shape(), 5, 0, 1).as(DType::boolean);
+    const Tensors want = by_logarithms(batch);
+    SCOPED_TRACE(tags);
+    expect_everywhere(batch, want);
+    batch["Label"] = labelled.at("Label");
+    expect_everywhere(batch, want);
+    for (int64_t row = 0; row < batch["Label"].size(); ++row) {
+      if (row % 7 != 0) batch["Label"].elements<int64_t>()[row] = -1;
+    }
+    expect_everywhere(batch, by_logarithms(batch), partly_labelled());
+  }
+}
+
 TEST(Crf, GradientsMatchFiniteDifferences) {
   Tensors batch = packed_batch({3, 0, 5, 1}, 4);
   for (const char* reduction : {"none", "sum", "mean", "token_mean"})

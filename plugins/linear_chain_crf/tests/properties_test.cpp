@@ -1,25 +1,11 @@
 #include "properties.h"
 
-#include <cmath>
-
 namespace opdock::testing {
 namespace {
 
-// Steep emissions and sparse transitions make states underflow, and then matter again.
-Tensors hostile_batch() {
-  Tensors batch = any_batch(20, 12, 6, *rc::gen::element(1.0, 15.0, 40.0, 300.0));
-  batch["Transition"] = random_normal(batch["Transition"].shape(), pick(0, 1000), *rc::gen::element(1.0, 1.0, 100.0));
-  const double low = *rc::gen::element(-HUGE_VAL, -1e6, -1e4, -300.0, -60.0);
-  const double shift = *rc::gen::element(0.0, 100.0, -1e4);
-  const int64_t sparseness = pick(0, 6);
-  for (double& score : batch["Transition"].elements<double>()) score = shift + (pick(0, 9) < sparseness ? low : score);
-  for (int64_t& label : batch["Label"].elements<int64_t>()) label = pick(0, 1) == 0 ? -1 : label;
-  return floats_as(floats_as(batch, DType::float32), DType::float64);
-}
-
 TEST(CrfProperty, TheGuardKeepsTheScaledMethodAsRightAsTheLogDomain) {
   expect_property([] {
-    const Tensors batch = hostile_batch();
+    const Tensors batch = hostile_batch(20, 12, 6);
     const Attributes attributes = {{"unknown_index", int64_t{-1}}};
     const Tensors want = by_logarithms(batch);
     for (const CallOptions& target : every_target(crf())) {

@@ -8,8 +8,6 @@
 namespace opdock::testing {
 namespace {
 
-Tensors held_by_float32(const Tensors& batch) { return floats_as(floats_as(batch, DType::float32), DType::float64); }
-
 TEST(CrfSteep, EveryRowSizeMatchesTheLogDomain) {
   for (const int64_t tags : {1, 2, 4, 7, 8, 9, 17, 33, 67, 130}) {
     Tensors batch =

@@ -1,16 +1,9 @@
-// The ops that predict, rather than train.
+// The ops that find the best paths.
 #include <cmath>
 
 #include "schema.h"
 
 namespace crf {
-namespace {
-
-constexpr DTypeSet kTags = dtype_set(DType::int64);
-
-DType score_dtype(const Inference& shapes) { return computed_as(shapes.input("Emission").dtype()); }
-
-}  // namespace
 
 Op decoding_op() {
   return {
@@ -32,27 +25,6 @@ Op decoding_op() {
                     .given = example_scores(),
                     .expected = {{"ViterbiPath", {2}, {1, 1}}, {"Score", {1, 1}, {std::log(6)}}}}},
       .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler, /*whole_scores=*/true); },
-  };
-}
-
-Op marginals_op() {
-  return {
-      .name = "crf_marginals",
-      .doc = "The probability of each tag at each step. With no legal path, they are all 0 and LogPartition is -inf.",
-      .inputs = input_ports(),
-      .outputs = {{"Marginals", "With Emission's shape and dtype; 0 on steps left out."},
-                  {"LogPartition", "[S, 1]: the logarithm of the summed weight of all paths.", kFullFloats}},
-      .infer =
-          [](Inference& shapes) {
-            shapes.set_output("LogPartition", score_dtype(shapes), {check_scores_and_layout(shapes), Dim::constant(1)});
-            shapes.set_output_like("Marginals", "Emission");
-          },
-      .rules = rules(),
-      .examples = {{.doc = "four paths that weigh 12 in all",
-                    .given = example_scores(),
-                    .expected = {{"Marginals", {2, 2}, {1.0 / 4, 3.0 / 4, 1.0 / 3, 2.0 / 3}},
-                                 {"LogPartition", {1, 1}, {std::log(12)}}}}},
-      .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler); },
   };
 }
 
