@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cliffs
 import crf
+import crf_distribution
 import crf_limits
 import gpu_targets
 import losses
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "threads": crf.threads,
     "crf": crf.beside_peers,
     "limits": crf_limits.tables,
+    "distribution": crf_distribution.tables,
     "steep": steep_scores.sweep,
     "harder": crf.harder_inputs,
     "growth": crf.growth,
@@ -32,7 +34,7 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "overheads": overheads.small_calls,
     "training": training.beside_crfsuite,
 }
-CPU_ONLY = {"threads", "limits", "sdk", "training"}
+CPU_ONLY = {"threads", "limits", "distribution", "sdk", "training"}
 
 
 def hardware(opdock: Opdock) -> str:

@@ -92,7 +92,15 @@ class Opdock:
         self, op: str, attributes: dict[str, Any], inputs: Tensors, outputs: list[str], gradients: Sequence[str] = ()
     ) -> Timing:
         """The median of `opdock bench` on a pipeline of one node, whose values are named after its ports."""
-        ports = {"inputs": {name: name for name in inputs}, "outputs": {name: name for name in outputs}}
+        value_of = {port: port.replace("@", "_") for port in [*inputs, *outputs]}
+        ports = {
+            "inputs": {port: value_of[port] for port in inputs},
+            "outputs": {port: value_of[port] for port in outputs},
+        }
+        inputs, outputs = (
+            {value_of[port]: tensor for port, tensor in inputs.items()},
+            [value_of[port] for port in outputs],
+        )
         pipeline = {
             "format": 1,
             "inputs": {name: {"dtype": t.dtype.name, "shape": list(t.shape)} for name, t in inputs.items()},

@@ -12,7 +12,7 @@ LIMITS = [
     (r"<double|, double,", 160, 48),
     (r"<float, 96>", 208, 0),
     (r"(decode_sequences|sweep_pieces)<float, 32>", 144, 0),
-    (r"count_moves|write_all_intermediates", 128, 32),
+    (r"count_moves|find_covariances|write_all_intermediates", 128, 32),
     (r"run_rows|pointwise_pass|mix_packets", 64, 0),
     (r"", 128, 0),
 ]

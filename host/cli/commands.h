@@ -32,6 +32,7 @@ struct ModelArguments {
   std::string encoding = "UTF-8";
   std::optional<uint64_t> seed;
   bool with_probabilities = false;
+  bool as_spans = false;
 };
 
 /// Where a program that was copied out of its build finds that build's plugins.

@@ -260,6 +260,8 @@ class CommandLine {
         ->required();
     command.add_option("--output", model_.output, "Write the predictions there")->type_name("FILE");
     command.add_flag("--probability", model_.with_probabilities, "Add each predicted class's or tag's probability");
+    command.add_flag("--spans", model_.as_spans,
+                     "Write each sentence's entities and their probabilities, as JSON Lines");
     command.add_flag("--json", json_, "Print the score as JSON, in place of the predictions");
     add_model_options(command);
   }

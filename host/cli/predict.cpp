@@ -11,7 +11,9 @@ void predict(const HostOptions& options, const ModelArguments& arguments, bool j
   if (!arguments.output.empty()) require_writable(arguments.output, {arguments.model});
   Host host(options);
   const Model model = Model::load(host, arguments.model);
-  const PredictedFile predicted = predict_file(model, arguments.file, arguments.encoding, arguments.with_probabilities);
+  PredictionForm form = arguments.with_probabilities ? PredictionForm::probabilities : PredictionForm::values;
+  if (arguments.as_spans) form = PredictionForm::spans;
+  const PredictedFile predicted = predict_file(model, arguments.file, arguments.encoding, form);
   if (!arguments.output.empty()) {
     write_whole_file(arguments.output, [&](const File& file) { file.write(predicted.bytes); });
   } else if (!json) {

@@ -58,8 +58,14 @@ Table ColumnPredictor::table_of(const std::vector<TextColumn>& given) const {
   return table;
 }
 
+const SpanPredictor& ColumnPredictor::span_predictor() const {
+  const std::lock_guard lock(planning_spans_);
+  return span_predictor_ ? *span_predictor_ : span_predictor_.emplace(model_, pipeline().info()->device);
+}
+
 RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
-                                    std::optional<std::span<const int64_t>> offsets, Session& session) const {
+                                    std::optional<std::span<const int64_t>> offsets, Session& session,
+                                    Session* for_spans) const {
   Table table;
   const Examples examples = within("the request", [&] {
     table = table_of(columns);
@@ -69,7 +75,9 @@ RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
   });
   Predictions made = predictor_.predict(examples, session);
   if (gives_numbers()) return {std::move(made.values), {}, {}};
-  return {{}, model_.feeds.label().texts_for(made.values, table.offsets), std::move(made.probabilities)};
+  RowAnswers answers{{}, model_.feeds.label().texts_for(made.values, table.offsets), std::move(made.probabilities)};
+  if (for_spans) answers.spans = span_predictor().predict(examples, made, *for_spans);
+  return answers;
 }
 
 std::vector<std::string> cells_of(std::span<const double> numbers) {

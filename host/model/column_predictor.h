@@ -1,9 +1,10 @@
 // A trained model as a server or a library offers it: columns of cells go in, and an answer for each row comes out.
 #pragma once
 
+#include <mutex>
 #include <set>
 
-#include "model/predictor.h"
+#include "model/span_predictor.h"
 
 namespace opdock {
 
@@ -13,9 +14,10 @@ struct TextColumn {
 };
 
 struct RowAnswers {
-  std::vector<double> numbers;        ///< If the label is a number.
-  std::vector<std::string> labels;    ///< If it is not.
-  std::vector<double> probabilities;  ///< Of those labels, if the model gives them.
+  std::vector<double> numbers;                  ///< If the label is a number.
+  std::vector<std::string> labels;              ///< If it is not.
+  std::vector<double> probabilities;            ///< Of those labels, if the model gives them.
+  std::vector<std::vector<FoundSpan>> spans{};  ///< For each sentence, if they were asked for.
 };
 
 class ColumnPredictor {
@@ -32,19 +34,25 @@ class ColumnPredictor {
   bool takes_offsets() const;
   bool gives_numbers() const { return model_.feeds.label().kind() == Label::Kind::number; }
   bool gives_probabilities() const { return gives_probabilities_; }
+  bool gives_spans() const { return model_.feeds.label().kind() == Label::Kind::spans; }
+  /// It is planned at the first call, so that a model whose spans nobody wants needs no op for them.
+  const Pipeline& span_pipeline() const { return span_predictor().pipeline(); }
 
-  /// Without `offsets`, the rows are one sentence or query. `session` is one of pipeline(). Any threads may call it at
-  /// once, each with its own.
+  /// Without `offsets`, the rows are one sentence or query. `session` is one of pipeline(), and `for_spans`, if
+  /// spans are wanted, one of span_pipeline(). Any threads may call it at once, each with its own.
   RowAnswers predict(const std::vector<TextColumn>& columns, std::optional<std::span<const int64_t>> offsets,
-                     Session& session) const;
+                     Session& session, Session* for_spans = nullptr) const;
 
  private:
   Table table_of(const std::vector<TextColumn>& columns) const;
+  const SpanPredictor& span_predictor() const;
 
   Model model_;
   std::set<std::string> folded_names_;
   bool gives_probabilities_;
   Predictor predictor_;
+  mutable std::mutex planning_spans_;
+  mutable std::optional<SpanPredictor> span_predictor_;
 };
 
 /// Each number as a cell, which is empty for NaN.

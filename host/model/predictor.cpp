@@ -70,7 +70,6 @@ std::vector<double> Predictor::values_for(const Examples& batch, const Tensors& 
     if (label.kind() == Label::Kind::number ? !std::isfinite(value) : !is_class)
       fail("{}: the pipeline gave {}, which is no {}", place, value, classes > 0 ? "class" : "finite number");
   }
-  if (label.kind() == Label::Kind::spans) mend_spans(batch, values);
   return values;
 }
 
@@ -99,7 +98,11 @@ Predictions Predictor::predict(const Examples& examples, Session& session) const
     const Tensors& outputs = session.run();
     const std::vector<double> all =
         probabilities_.empty() ? std::vector<double>() : probabilities_in(outputs.at(probabilities_), batch.rows);
-    const std::vector<double> values = values_for(batch, outputs, all);
+    std::vector<double> values = values_for(batch, outputs, all);
+    if (model_.feeds.label().kind() == Label::Kind::spans) {
+      made.unmended.insert(made.unmended.end(), values.begin(), values.end());
+      mend_spans(batch, values);
+    }
     for (size_t row = 0; row < values.size() && !all.empty(); ++row) {
       made.probabilities.push_back(all[row * classes + static_cast<size_t>(values[row])]);
       if (!examples.gold) continue;

@@ -10,6 +10,7 @@ struct Predictions {
   std::vector<double> values;              ///< A number, or an index into the label's classes.
   std::vector<double> probabilities;       ///< Of the predicted class. Empty unless they were asked for.
   std::vector<double> gold_probabilities;  ///< Of the right class, if the examples have gold too.
+  std::vector<double> unmended;            ///< For spans: the tags as the pipeline gave them.
 };
 
 class Predictor {

@@ -52,8 +52,16 @@ std::string Recipe::value_named(const JsonPlace& place) const {
   return values[place.choice(values)];
 }
 
+Op Recipe::op_of(size_t node) const {
+  return host_->op(info_->nodes[node].op, std::to_string(info_->nodes[node].version.major));
+}
+
+Pipeline Recipe::plan(PipelineConfig derived, Device device) const {
+  return plan_pipeline(*host_, std::move(derived), device);
+}
+
 Pipeline Recipe::pipeline_for(const std::vector<std::string>& values, Device device) const {
-  return plan_pipeline(*host_, part_for(config_, values), device);
+  return plan(part_for(config_, values), device);
 }
 
 Pipeline Recipe::gradient_pipeline(const std::vector<std::string>& parameters) const {

@@ -23,6 +23,12 @@ class Recipe {
   /// The name at `place`, which must be that of an input or of a node's output.
   std::string value_named(const JsonPlace& place) const;
 
+  const PipelineConfig& config() const { return config_; }
+  /// Of the node at that position in the config.
+  Op op_of(size_t node) const;
+  /// For a config that was made from config().
+  Pipeline plan(PipelineConfig derived, Device device) const;
+
   /// With only the nodes and inputs that these values need.
   Pipeline pipeline_for(const std::vector<std::string>& values, Device device = kCpu) const;
   /// Gives the loss, and its gradient for each of these inputs.

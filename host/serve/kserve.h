@@ -40,7 +40,7 @@ struct InferenceRequest {
 
   std::optional<std::string> id;
   Payloads inputs;
-  std::vector<Output> outputs;  ///< Empty for all.
+  std::vector<Output> outputs;  ///< Empty for the usual ones.
   bool binary_outputs = false;
 };
 

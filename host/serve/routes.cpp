@@ -195,7 +195,12 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
     const InferenceRequest inference =
         read_inference_request(request, [&](const std::string& input) { return model.served->declares(input); });
     session.cancel_on(client_gone);
-    const Payloads outputs = model.served->infer(inference.inputs, session);
+    const Payloads outputs = model.served->infer(inference, session, [&](const Pipeline& further) {
+      Session opened(further);
+      opened.limit_memory(run_memory_);
+      opened.cancel_on(client_gone);
+      return opened;
+    });
     const std::shared_ptr<const PipelineInfo> pipeline = session.info();
     response = inference_response(name, inference, *pipeline, outputs);
   } catch (const Error& error) {

@@ -7,6 +7,9 @@
 
 namespace opdock {
 
+/// Makes a session that has a request's limits, for a further pipeline that it needs.
+using OpenSession = std::function<Session(const Pipeline&)>;
+
 class Served {
  public:
   virtual ~Served() = default;
@@ -16,7 +19,7 @@ class Served {
   virtual bool declares(const std::string& input) const = 0;
   /// It is given only declared inputs. `session` is one of pipeline(), and may own the results. Any threads may call
   /// it at once, each with its own.
-  virtual Payloads infer(const Payloads& inputs, Session& session) const = 0;
+  virtual Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const = 0;
 };
 
 std::unique_ptr<Served> served_pipeline(Host& host, const std::filesystem::path& file, Device device);

@@ -1,3 +1,4 @@
+#include "core/wording.h"
 #include "model/column_predictor.h"
 #include "serve/served.h"
 
@@ -8,6 +9,7 @@ constexpr int64_t kMostRows = 100'000;
 constexpr const char* kOffsets = "offsets";
 constexpr const char* kPrediction = "prediction";
 constexpr const char* kProbability = "probability";
+constexpr const char* kSpans = "spans";
 
 TextColumn column_of(const Payload& input) {
   if (input.shape.empty() || input.shape.size() > 2 || (input.shape.size() == 2 && input.shape[1] != 1))
@@ -34,15 +36,16 @@ class ServedModel final : public Served {
     if (predictor_.takes_offsets()) ports.inputs.push_back({kOffsets, DType::int64, {kUnknownDim}});
     ports.outputs.push_back(port(kPrediction, predictor_.gives_numbers()));
     if (predictor_.gives_probabilities()) ports.outputs.push_back(port(kProbability, true));
+    if (predictor_.gives_spans()) ports.outputs.push_back(port(kSpans, false));
     return ports;
   }
 
   bool declares(const std::string& input) const override { return is_offsets(input) || predictor_.reads(input); }
 
-  Payloads infer(const Payloads& inputs, Session& session) const override {
+  Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const override {
     std::vector<TextColumn> columns;
     std::optional<Tensor> offsets;
-    for (const Payload& input : inputs) {
+    for (const Payload& input : request.inputs) {
       if (!is_offsets(input.name)) {
         columns.push_back(column_of(input));
         continue;
@@ -50,9 +53,11 @@ class ServedModel final : public Served {
       if (!input.tensor || is_floating(input.tensor->dtype())) fail("{} must be INT32 or INT64", kOffsets);
       offsets = input.tensor->as(DType::int64);
     }
+    std::optional<Session> for_spans;
+    if (index_of(request.outputs, kSpans) >= 0) for_spans = open(predictor_.span_pipeline());
     RowAnswers answers = predictor_.predict(
         columns, offsets ? std::optional<std::span<const int64_t>>(offsets->elements<int64_t>()) : std::nullopt,
-        session);
+        session, for_spans ? &*for_spans : nullptr);
     const Shape shape = {std::ssize(columns[0].cells)};
     Payloads outputs;
     if (predictor_.gives_numbers()) {
@@ -62,6 +67,12 @@ class ServedModel final : public Served {
     }
     if (predictor_.gives_probabilities())
       outputs.push_back(Payload::of(kProbability, Tensor::of(shape, answers.probabilities)));
+    if (for_spans) {
+      outputs.push_back({kSpans,
+                         {std::ssize(answers.spans)},
+                         std::nullopt,
+                         texts_of(answers.spans, [](const std::vector<FoundSpan>& spans) { return json_of(spans); })});
+    }
     return outputs;
   }
 

@@ -21,9 +21,9 @@ class ServedPipeline final : public Served {
 
   bool declares(const std::string& input) const override { return index_of(pipeline_.info()->inputs, input) >= 0; }
 
-  Payloads infer(const Payloads& inputs, Session& session) const override {
+  Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& /*open*/) const override {
     Tensors tensors;
-    for (const Payload& input : inputs) {
+    for (const Payload& input : request.inputs) {
       if (!input.tensor) fail("{} is BYTES, but a pipeline takes only numbers", in_quotes(input.name));
       tensors[input.name] = *input.tensor;
     }

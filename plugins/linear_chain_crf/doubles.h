@@ -7,6 +7,13 @@ OPDOCK_KERNELS_BEGIN
 
 using Doubles = Real<double>;
 
+/// Calls visit(0) to visit(kCount - 1) with no loop, so that an array which it indexes can stay in registers.
+template <int kCount, class Visit>
+OPDOCK_KERNEL_INLINE void unrolled(const Visit& visit) {
+  if constexpr (kCount > 1) unrolled<kCount - 1>(visit);
+  visit(kCount - 1);
+}
+
 // Unlike max() and min(), larger() and smaller() may drop a NaN.
 
 #if defined(OPDOCK_BACKEND_CUDA)

@@ -47,18 +47,30 @@ class LogProductStep {
   /// Fills kSums rows from `first` on. add(other, at, sums) adds one other tag's terms to the sums of the tags at `at`.
   template <int kSums, class Add>
   OPDOCK_KERNEL_INLINE void sum_over_tags(double* first, double initial, const Add& add) const {
-    // A large matrix is then read in a few streams, and the sums are seldom stored.
-    constexpr int kBlock = 12;
+    constexpr int kBlock = 16;  // A large matrix is then read in a few streams, and the sums are seldom stored.
+    constexpr int kTile = kDoubles > 1 ? 3 : 1;  // On a CPU, one vector's sums would wait for each other.
     const int tags = model_.tags;
     const int stride = model_.stride;
     for (int begin = 0; begin < tags; begin += kBlock) {
-      for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA {
-        Doubles sums[kSums];
-        for (int sum = 0; sum < kSums; ++sum)
-          sums[sum] = begin == 0 ? initial : load_doubles(first + sum * stride + at);
-        for (int other = begin; other < lesser(begin + kBlock, tags); ++other) add(other, at, sums);
-        for (int sum = 0; sum < kSums; ++sum) store_doubles(sums[sum], first + sum * stride + at);
-      });
+      const auto sum_tile = [&](auto vectors, int at) OPDOCK_INLINE_LAMBDA {
+        constexpr int kCount = decltype(vectors)::value;
+        const auto place = [=](int sum) { return first + sum % kSums * stride + at + sum / kSums * kDoubles; };
+        Doubles sums[kCount * kSums];
+        unrolled<kCount * kSums>(
+            [&](int sum) OPDOCK_INLINE_LAMBDA { sums[sum] = begin == 0 ? initial : load_doubles(place(sum)); });
+        for (int other = begin, end = lesser(begin + kBlock, tags); other < end; ++other)
+          unrolled<kCount>([&](int vector)
+                               OPDOCK_INLINE_LAMBDA { add(other, at + vector * kDoubles, sums + vector * kSums); });
+        unrolled<kCount * kSums>([&](int sum) OPDOCK_INLINE_LAMBDA { store_doubles(sums[sum], place(sum)); });
+      };
+      int at = Team::rank() * kDoubles;
+      for (; at + (kTile - 1) * kDoubles < tags; at += Team::size() * kTile * kDoubles)
+        sum_tile(std::integral_constant<int, kTile>(), at);
+      if constexpr (kTile > 1) {
+        if (at < tags)
+          at + kDoubles < tags ? sum_tile(std::integral_constant<int, 2>(), at)
+                               : sum_tile(std::integral_constant<int, 1>(), at);
+      }
     }
   }
 
@@ -148,22 +160,26 @@ class LogProductStep {
     const double* const weights = row(kWeight);
     const LogProductModel::Moves moves = model_.moves;
     const int64_t stride = model_.stride;
-    const auto term_of = [=](int from, int at) OPDOCK_INLINE_LAMBDA {
-      return weights[from] * load_doubles(moves.weights + from * stride + at);
-    };
+    const auto move_of = [=](int from, int at)
+                             OPDOCK_INLINE_LAMBDA { return load_doubles(moves.weights + from * stride + at); };
     const auto value_of = [=](int from, int at)
                               OPDOCK_INLINE_LAMBDA { return load_doubles(moves.values + from * stride + at); };
 
     if constexpr (kValue == PathValue::none) {
       sum_over_tags<1>(row(kTotal), 0, [=](int from, int at, Doubles* sums) OPDOCK_INLINE_LAMBDA {
-        sums[kTotal] = sums[kTotal] + term_of(from, at);
+        sums[kTotal] = times_plus(weights[from], move_of(from, at), sums[kTotal]);
       });
     } else if constexpr (kValue == PathValue::given) {
-      sum_over_tags<2>(row(kTotal), 0, [=](int from, int at, Doubles* sums) OPDOCK_INLINE_LAMBDA {
-        const Doubles past = before.pasts[from];
-        sums[kTotal] = sums[kTotal] + term_of(from, at);
-        sums[kMean] = times_plus(term_of(from, at), moves.values ? past + value_of(from, at) : past, sums[kMean]);
-      });
+      const auto sum_with = [&](const auto& arriving_value) OPDOCK_INLINE_LAMBDA {
+        sum_over_tags<2>(row(kTotal), 0, [=](int from, int at, Doubles* sums) OPDOCK_INLINE_LAMBDA {
+          const Doubles term = weights[from] * move_of(from, at);
+          sums[kTotal] = sums[kTotal] + term;
+          sums[kMean] = times_plus(term, arriving_value(from, at), sums[kMean]);
+        });
+      };
+      const double* const pasts = before.pasts;
+      moves.values ? sum_with([=](int from, int at) OPDOCK_INLINE_LAMBDA { return pasts[from] + value_of(from, at); })
+                   : sum_with([=](int from, int /*at*/) OPDOCK_INLINE_LAMBDA { return Doubles(pasts[from]); });
     } else {
       // The largest term is kept out of the total, and has a gap of exactly 0, so it cannot drown the others.
       double* const tops = row(kTop);
@@ -172,7 +188,7 @@ class LogProductStep {
       });
       sum_over_tags<3>(row(kTotal), 0, [=](int from, int at, Doubles* sums) OPDOCK_INLINE_LAMBDA {
         constexpr double kFiniteGap = 1e300;  // For a forbidden move, whose term is 0.
-        const Doubles term = term_of(from, at);
+        const Doubles term = weights[from] * move_of(from, at);
         const Doubles gap = load_doubles(tops + at) - (before.log_alphas[from] + value_of(from, at));
         sums[kMean] = times_plus(term, smaller(gap, kFiniteGap) + before.pasts[from], sums[kMean]);
         sums[kTotal] = sums[kTotal] + smaller(sums[kLargest], term);

@@ -96,9 +96,11 @@ class LogProductSweeps {
       const double value = last.pasts[tag] + (Step::kIsSurprisal ? gap : step_.move_value(tag, Step::kEnd));
       now[stride + tag] = now[tag] * weight * (value - end.mean + offset);
     });
+    double largest_slope = 0;
     for (int64_t step = steps - 1;; --step) {
       step_.for_each_tag([&](int tag) OPDOCK_INLINE_LAMBDA { put(step, tag, now[tag], now[stride + tag]); });
       if (step == 0) break;
+      if constexpr (kValue != PathValue::none) drop_negligible(now, steps, largest_slope);
       step_.template arrive<false>(history_.at(step - 1), history_.at(step).log_alphas);
       Team::sync();
       carry_back(history_.at(step - 1), now, weight, counts, counts_stride, next);
@@ -156,6 +158,19 @@ class LogProductSweeps {
     const double centre = std::isfinite(nearest) ? nearest : 0;
     step_.for_each_tag([&](int tag) OPDOCK_INLINE_LAMBDA { now.pasts[tag] -= centre; });
     return centre;
+  }
+
+  // With steep scores, few tags have anything to carry. All that are dropped come to less than T's rounding.
+  OPDOCK_KERNEL_INLINE void drop_negligible(double* now, int64_t steps, double& largest_slope) const {
+    const double negligible =
+        (sizeof(T) == sizeof(float) ? 0x1p-32 : 0x1p-60) / static_cast<double>(steps * model_.tags);
+    const double* const slopes = now + model_.stride;
+    step_.for_each_tag([&](int tag)
+                           OPDOCK_INLINE_LAMBDA { largest_slope = greater(largest_slope, std::fabs(slopes[tag])); });
+    largest_slope = Team::largest(largest_slope);
+    step_.for_each_tag([&](int tag) OPDOCK_INLINE_LAMBDA {
+      if (now[tag] <= negligible && std::fabs(slopes[tag]) <= negligible * largest_slope) now[tag] = 0;
+    });
   }
 
   // Shares each tag's marginal and slope among the moves into it.

@@ -221,7 +221,7 @@ def test_the_package_carries_the_program(tmp_path):
     assert "prediction@GRAD" in subprocess.check_output(words, text=True, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/recipes.md", "docs/migrating.md"])
 def test_the_manuals_examples_run(page, tmp_path):
     blocks = re.findall("```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -22,6 +22,9 @@ def uniform(*shape):
 
 CALLS = {
     "add": lambda: ([normal(3), normal(3)], {}),
+    "crf_entropy": lambda: ([normal(2, 4, 3), normal(5, 3)], {}),
+    "crf_expected_score": lambda: ([normal(2, 4, 3), normal(5, 3), normal(2, 4, 3), normal(5, 3)], {}),
+    "crf_marginals": lambda: ([normal(5, 3), normal(5, 3), torch.tensor([0, 2, 5])], {}),
     "feature_sum": lambda: ([normal(4, 3), torch.tensor([[0, 3], [-1, 3]])], {}),
     "linear": lambda: ([normal(3, 4), normal(4, 2), normal(2)], {}),
     "scale": lambda: ([normal(3)], {"scale": 3.0, "bias": 1.0}),
@@ -64,9 +67,22 @@ def test_that_covers_every_differentiable_op():
     assert {name for name in dir(ot.ops) if f"{name}_grad" in dir(ot.ops)} == set(CALLS)
 
 
-@pytest.mark.parametrize(("name", "attributes"), [("crf_decoding", {}), ("crf_marginals", {}), ("crf_nbest", {"n": 3})])
-def test_opcheck_without_a_gradient(name, attributes):
-    call = getattr(ot.ops, name).custom_op(torch.randn(5, 3), torch.randn(5, 3), torch.tensor([0, 2, 5]), **attributes)
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("crf_decoding", {}),
+        ("crf_nbest", {"n": 3}),
+        ("crf_sample", {"Noise": torch.full((2, 5), 0.5)}),
+        (
+            "crf_span_probability",
+            {"SpanStarts": torch.tensor([2]), "SpanTags": torch.tensor([1]), "SpanOffsets": torch.tensor([0, 1])},
+        ),
+    ],
+)
+def test_opcheck_without_a_gradient(name, more):
+    call = getattr(ot.ops, name).custom_op(
+        torch.randn(5, 3), torch.randn(5, 3), Offsets=torch.tensor([0, 2, 5]), **more
+    )
     torch.library.opcheck(*call)
 
 
@@ -170,8 +186,8 @@ def test_what_has_no_derivative_says_so():
         slope.sum().backward()
     with pytest.raises(opdock.Error, match="no gradient for Labels"):
         ot.log_loss_with_logits(x, y).backward()
-    with pytest.raises(opdock.Error, match=r"crf_marginals [\d.]+: it has no gradient"):
-        ot.ops.crf_marginals(normal(2, 2), normal(4, 2))[1].sum().backward()
+    with pytest.raises(opdock.Error, match=r"crf_decoding [\d.]+: it has no gradient"):
+        ot.ops.crf_decoding(normal(2, 2), normal(4, 2))[1].sum().backward()
 
 
 def test_misuse_is_named():

@@ -226,7 +226,8 @@ class ValuedForward {
     std::fill_n(scratch.products + row, 2 * row, T{0});
     for (double* const sums : {exponents_, centres_, magnitudes_}) std::fill_n(sums, layout.count() * kL, 0.0);
     Carried carried[Strips::kMostStrips];
-    for (int strip = 0; strip < layout.count(); ++strip) carried[strip] = {splat(T{1}), splat(T{0}), splat(T{1}), splat(T{0})};
+    for (int strip = 0; strip < layout.count(); ++strip)
+      carried[strip] = {splat(T{1}), splat(T{0}), splat(T{1}), splat(T{0})};
     size_t running = chains.size();
     for (int64_t step = 0; step < longest; ++step) {
       if (step > 0) {
@@ -253,6 +254,7 @@ class ValuedForward {
         advance<kWithValues, kWithMoveValues>(layout, step * row, strip * layout.stride(), rescaling.factor,
                                               carried[strip]);
       }
+      if (step % kStepsBetweenTests == kStepsBetweenTests - 1 && all_have_failed(carried)) return;
       for (; running > 0 && chains[running - 1].steps == step + 1; --running)
         judge(static_cast<int>(running) - 1, carried);
     }
@@ -298,6 +300,15 @@ class ValuedForward {
       carried.centre = hn::Max(lowest, hn::Min(highest, splat(T{0})));
       carried.widest = hn::Max(carried.widest, hn::Max(highest, hn::Neg(lowest)));
     }
+  }
+
+  static constexpr int kStepsBetweenTests = 16;
+  HWY_NOINLINE bool all_have_failed(const Carried* carried) const {
+    for (int strip = 0; strip < strips.count(); ++strip) {
+      const Mask is_sound = Strips::lowest(carried[strip].least) >= splat(Guard<T>::kFloor);
+      if (!hn::AllFalse(kTag<T>, hn::And(is_sound, last_steps[strip] >= splat(T{0})))) return false;
+    }
+    return true;
   }
 
   // A NaN reaches every later sum, so only the last is tested for one.

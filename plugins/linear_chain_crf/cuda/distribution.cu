@@ -82,7 +82,7 @@ struct CovarianceWork {
 
 // It takes its sequences in order, so its sums have the same bits on every run.
 template <class T, PathValue kValue>
-__global__ void __launch_bounds__(kBlockThreads, 1) find_covariances(CovarianceWork<T> work) {
+__global__ void __launch_bounds__(kBlockThreads, 2) find_covariances(CovarianceWork<T> work) {
   const CovarianceRequest<T>& request = work.request;
   const int tags = request.layout.tags;
   double* const sums = work.block_sums ? work.block_sums + blockIdx.x * work.transition_size : nullptr;

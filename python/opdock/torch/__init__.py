@@ -3,6 +3,7 @@
 from opdock.torch._checks import ForbiddenPathWarning
 from opdock.torch._constraints import tag_constraints
 from opdock.torch._crf import CRF
+from opdock.torch._distribution import CRFDistribution
 from opdock.torch._drop_ins import BCEWithLogitsLoss, CrossEntropyLoss, binary_cross_entropy_with_logits, cross_entropy
 from opdock.torch._function import Function, op, ops
 from opdock.torch._late_errors import check_errors
@@ -24,10 +25,12 @@ from opdock.torch._modules import (
     QueryRankLoss,
     RankLoss,
 )
+from opdock.torch._spans import Span
 
 __all__ = [
     "CRF",
     "BCEWithLogitsLoss",
+    "CRFDistribution",
     "CrossEntropyLoss",
     "ForbiddenPathWarning",
     "Function",
@@ -38,6 +41,7 @@ __all__ = [
     "LogLossWithLogits",
     "QueryRankLoss",
     "RankLoss",
+    "Span",
     "binary_cross_entropy_with_logits",
     "check_errors",
     "cross_entropy",

@@ -23,6 +23,12 @@ class Backward:
         self._dead_ends = [index for index, taker in enumerate(wiring.upstreams) if taker is None]
         """The outputs whose gradients the gradient op cannot take."""
 
+        self._optional_upstreams = {
+            index
+            for port, (kind, index) in zip(gradient.inputs, self._sources, strict=True)
+            if kind == "upstream" and port["optional"]
+        }
+
         self.needed_outputs = 0
         """A bit for each forward output that the gradient op cannot do without."""
         for port, (kind, index) in zip(gradient.inputs, self._sources, strict=True):
@@ -77,7 +83,7 @@ class Backward:
         return (*slopes, *[None] * len(ctx.settings))
 
     def _upstream(self, ctx: Any, output: int, given: Tensor | None) -> Tensor | None:
-        if not self._was_computed(ctx, output):
+        if not self._was_computed(ctx, output) or (given is None and output in self._optional_upstreams):
             return None
         shape, dtype, device = ctx.output_types[output]
         return torch.zeros(shape, dtype=dtype, device=device) if given is None else given

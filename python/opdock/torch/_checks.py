@@ -56,22 +56,39 @@ def mask_as_bool(mask: Tensor) -> Tensor:
     return live
 
 
+def candidates_as_bool(candidates: Tensor) -> Tensor:
+    if candidates.dtype == torch.bool:
+        return candidates
+    strays = (candidates != 0) & (candidates != 1)
+    zero: Tensor = require_zeros(
+        strays.float(), "candidates must hold 1 for each tag that a step may have, and 0 for the others"
+    )
+    return candidates + zero != 0
+
+
 def _watch_gold_paths(
-    loss: Tensor, scores: Tensor, transition: Tensor, tags: Tensor, mask: Tensor | None, ignored: int, unknown: Any
+    loss: Tensor,
+    scores: Tensor,
+    transition: Tensor,
+    tags: Tensor | None,
+    mask: Tensor | None,
+    candidates: Tensor | None,
+    ignored: int,
+    unknown: Any,
 ) -> Tensor:
-    def gold_scores() -> Tensor:
-        return scores.gather(2, tags.clamp(0, scores.shape[2] - 1).long()[..., None])[..., 0]
+    def evidence() -> tuple[Any, ...]:
+        if tags is None or candidates is not None:
+            return (scores != -math.inf) & candidates, transition, tags, mask
+        gold_scores = scores.gather(2, tags.clamp(0, scores.shape[2] - 1).long()[..., None])
+        return gold_scores[..., 0] != -math.inf, transition, tags, mask
 
     # A GPU's loss is judged later, when the caller may have reused these tensors.
-    kept = (
-        None
-        if loss.is_cpu
-        else (gold_scores(), transition.clone(), tags.clone(), None if mask is None else mask.clone())
-    )
+    kept = None if loss.is_cpu else [None if each is None else each.clone() for each in evidence()]
 
     def judge(arrived: Tensor) -> None:
         if math.inf in arrived.reshape(-1).tolist():
-            cause = explain_infinite_loss(*(kept or (gold_scores(), transition, tags, mask)), ignored, unknown)
+            is_open, moves, labels, live = kept or evidence()
+            cause = explain_infinite_loss(is_open, moves, labels, live, ignored, unknown)
             warnings.warn(cause, ForbiddenPathWarning, stacklevel=1)
 
     when_on_cpu(loss, judge)
@@ -79,8 +96,8 @@ def _watch_gold_paths(
 
 
 watch_gold_paths = _define(
-    "_watch_gold_paths(Tensor loss, Tensor scores, Tensor transition, Tensor tags, Tensor? mask, int ignored, "
-    "int? unknown) -> Tensor",
+    "_watch_gold_paths(Tensor loss, Tensor scores, Tensor transition, Tensor? tags, Tensor? mask, "
+    "Tensor? candidates, int ignored, int? unknown) -> Tensor",
     _watch_gold_paths,
     lambda loss, *_: loss.new_zeros(()),
 )

@@ -10,12 +10,14 @@ from torch import Tensor
 
 # The letters that begin a span, go on with it, end it, and are a whole span.
 _SCHEMES = {"BIO": "BI", "IOB2": "BI", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
-_OUTSIDE = "O"
+OUTSIDE = "O"
+
+TagNames = Iterable[str] | Mapping[str, int] | Mapping[int, str]
 
 
 def _in_order(tags: Iterable[Any]) -> list[str]:
     if isinstance(tags, set | frozenset):
-        warnings.warn("a set has no fixed order, so it cannot say which tag has which number", stacklevel=3)
+        warnings.warn("a set has no fixed order, so it cannot say which tag has which number", stacklevel=4)
     mapping = getattr(tags, "mapping", tags)  # A dict's keys or values have its order too.
     if not isinstance(mapping, Mapping):
         return list(tags)
@@ -31,23 +33,28 @@ def _in_order(tags: Iterable[Any]) -> list[str]:
     return [tag for _, tag in sorted(numbered)]
 
 
-def tag_constraints(tags: Iterable[str] | Mapping[str, int] | Mapping[int, str], scheme: str = "BIO") -> Tensor:
+def parts_of(tags: TagNames, letters: str, scheme: str) -> list[tuple[str, str]]:
+    """Each tag's letter and type, in the order of their numbers."""
+    names = _in_order(tags)
+    for tag in names:
+        if tag.upper() != OUTSIDE and (not tag or tag[0].upper() not in letters or tag[1:2] not in ("", "-", "_")):
+            raise ValueError(
+                f"the tag {tag!r} is not of {scheme}: it must be O, or start with {' or '.join(letters)}; "
+                "pass O for a padding tag"
+            )
+    return [(tag[0].upper(), tag[2:]) for tag in names]
+
+
+def tag_constraints(tags: TagNames, scheme: str = "BIO") -> Tensor:
     """A bool tensor [D + 2, D] of what is allowed: the first tags, the last tags, and the moves from each tag.
 
     A tag is "O", a letter of the scheme, or that letter with a type, as in "B-PER" or "B_PER". The tags come
     in the order of their numbers, or as a dict between them and their numbers, such as `label2id` or `id2label`.
     """
-    names = _in_order(tags)
     letters = _SCHEMES.get(scheme.upper())
     if letters is None:
         raise ValueError(f"there is no scheme {scheme!r}; the choices are {', '.join(_SCHEMES)}")
-    for tag in names:
-        if tag.upper() != _OUTSIDE and (not tag or tag[0].upper() not in letters or tag[1:2] not in ("", "-", "_")):
-            raise ValueError(
-                f"the tag {tag!r} is not of the scheme {scheme}: it must be O, or start with {' or '.join(letters)}; "
-                "pass O for a padding tag"
-            )
-    parts = [(tag[0].upper(), tag[2:]) for tag in names]
+    parts = parts_of(tags, letters, f"the scheme {scheme}")
 
     def leaves_span_open(letter: str) -> bool:
         return letter in letters[:2]

@@ -8,10 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from opdock.torch._checks import mask_as_bool, watch_gold_paths
+from opdock.torch._checks import candidates_as_bool, mask_as_bool, watch_gold_paths
+from opdock.torch._constraints import TagNames
+from opdock.torch._distribution import CRFDistribution
 from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
 from opdock.torch._missing_keys import FillsMissingKeys
+from opdock.torch._spans import Span, SpanTags
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _FIRST_SCORES = (-0.1, 0.1)
@@ -92,29 +95,62 @@ class CRF(FillsMissingKeys):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_tags={self.num_tags})"
 
-    def forward(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum") -> Tensor:
+    def forward(
+        self,
+        emissions: Tensor,
+        tags: Tensor | None = None,
+        mask: Tensor | None = None,
+        reduction: str = "sum",
+        *,
+        candidates: Tensor | None = None,
+    ) -> Tensor:
         """The log-likelihood of the tags, so a loss is its negative. It is [batch] if `reduction` is "none".
 
         The other reductions are "sum", "mean" over sequences, and "token_mean" over the steps that count.
         Tags that the constraints forbid give -inf, and a `ForbiddenPathWarning` that says where.
+
+        `candidates` is shaped as the emissions, and says which tags each step may have. The likelihood sums over them.
+        The tags may then be None. If the module has an `unknown_index`, a step whose tag is known must have that tag
+        too; otherwise the tags only say which steps are ignored.
         """
         self._check(emissions, tags=tags, mask=mask)
         if reduction not in _REDUCTIONS:
             raise ValueError(f"invalid reduction: {reduction}; the choices are {', '.join(_REDUCTIONS)}")
+        if candidates is None and tags is None:
+            raise TypeError("forward() needs tags, candidates or both")
+        if candidates is not None and candidates.shape != emissions.shape:
+            shapes = f"{tuple(emissions.shape)} and {tuple(candidates.shape)}"
+            raise ValueError(f"the shapes of emissions and candidates must match, got {shapes}")
         scores, transition, live = self._batch(emissions, mask)
-        labels = self._swap_axes(tags if tags.dtype == torch.int32 else tags.long())
+        labels = None if tags is None else self._swap_axes(tags if tags.dtype == torch.int32 else tags.long())
+        allowed = None if candidates is None else self._swap_axes(candidates_as_bool(candidates))
         loss: Tensor = ops.linear_chain_crf(
-            scores,
-            transition,
-            labels,
-            Mask=live,
-            ignore_index=self.ignore_index,
-            unknown_index=self.unknown_index,
-            reduction=reduction,
+            scores, transition, labels, Mask=live, Candidates=allowed, reduction=reduction, **self._label_settings()
         )
-        watched = (loss.detach(), scores.detach(), transition.detach(), labels, live)
+        watched = (loss.detach(), scores.detach(), transition.detach(), labels, live, allowed)
         likelihood: Tensor = watch_gold_paths(*watched, self.ignore_index, self.unknown_index) - loss
         return likelihood.squeeze(1) if reduction == "none" else likelihood
+
+    def distribution(self, emissions: Tensor, mask: Tensor | None = None) -> CRFDistribution:
+        """The distribution over each sequence's tags, with differentiable marginals, an entropy and samples."""
+        self._check(emissions, mask=mask)
+        return CRFDistribution(*self._batch(emissions, mask), self.batch_first, self._label_settings())
+
+    @torch.no_grad()
+    def spans(self, emissions: Tensor, names: TagNames, mask: Tensor | None = None) -> list[list[Span]]:
+        """For each sequence, the entities that `decode` finds. `names` are the tags', as `tag_constraints` takes them.
+
+        An entity's probability is that its steps have those tags, and that neither neighbour belongs to it.
+        """
+        self._check(emissions, mask=mask)
+        span_tags = SpanTags(names, self.num_tags)
+        scores, transition, live = self._batch(emissions, mask)
+        paths, totals = ops.crf_decoding(scores, transition, Mask=live)
+        _warn_of_missing_paths(totals.squeeze(1).tolist())
+        found = span_tags.spans_in(paths, scores, transition, live)
+        if emissions.is_cuda:
+            check_errors()
+        return found
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """For each sequence, the best tags of the steps that are on. With no best path, it warns and gives -1."""
@@ -150,6 +186,9 @@ class CRF(FillsMissingKeys):
         self._check(emissions, mask=mask)
         scores, transition, live = self._batch(emissions, mask)
         return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))
+
+    def _label_settings(self) -> dict[str, int | None]:
+        return {"ignore_index": self.ignore_index, "unknown_index": self.unknown_index}
 
     def _swap_axes(self, tensor: Tensor) -> Tensor:
         """Between this module's order and the op's, which has the batch first."""

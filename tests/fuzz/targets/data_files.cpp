@@ -25,7 +25,8 @@ void try_input(std::string_view bytes) {
     return;
   }
   constexpr const char* kEncodings[] = {"UTF-8", "latin1", "UTF-16"};
-  predict_file(model, file.path(), kEncodings[use - 1], Predictor::offers_probabilities(model));
+  predict_file(model, file.path(), kEncodings[use - 1],
+               Predictor::offers_probabilities(model) ? PredictionForm::probabilities : PredictionForm::values);
 }
 
 }  // namespace opdock::fuzzing

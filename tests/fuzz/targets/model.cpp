@@ -36,7 +36,8 @@ void try_input(std::string_view bytes) {
   write_safetensors(file.path(), content);
 
   const Model model = Model::load(host(), file.path());
-  predict_file(model, stored.data, "UTF-8", Predictor::offers_probabilities(model));
+  predict_file(model, stored.data, "UTF-8",
+               Predictor::offers_probabilities(model) ? PredictionForm::probabilities : PredictionForm::values);
   [[maybe_unused]] const OptimiserOptions options(model.recipe.settings()["optimiser"]);
 }
 

@@ -12,7 +12,14 @@ from kit.steps import Step
 
 # These are the slowest on the harness, and the project's own tests run them there.
 SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
-GPU_TESTS = ["test_crf.py", "test_crf_arguments.py", "test_custom_ops.py", "test_drop_ins.py", "test_module_state.py"]
+GPU_TESTS = [
+    "test_crf.py",
+    "test_crf_arguments.py",
+    "test_custom_ops.py",
+    "test_distribution.py",
+    "test_drop_ins.py",
+    "test_module_state.py",
+]
 
 
 @dataclass(frozen=True)
