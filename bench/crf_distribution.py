@@ -1,20 +1,19 @@
 """The CRF as a distribution: its cost beside the loss's, and beside torch-struct's."""
 
-import statistics
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-
+from functools import partial
 from typing import Any
 
 import numpy as np
-from crf import AGREEMENT, TURNS
+from crf import AGREEMENT
 from tables import Cell, Table
 from timing import Opdock, Tensors, Timing, torch_milliseconds
 from workloads import with_bio_constraints, workloads
 
 TASKS = ["Marginals and their gradient", "Entropy", "One sample"]
-MOST_PEER_ELEMENTS = 60e6  # torch-struct keeps steps x tags^3 numbers, so it gets only as many sequences as fit.
+MOST_PEER_ELEMENTS = 13e6  # torch-struct keeps steps x tags^3 numbers, so it gets only as many sequences as fit.
 STEEP_DEVIATION = 100
 
 
@@ -42,10 +41,7 @@ def our_tasks(opdock: Opdock, scores: Tensors) -> list[Callable[[], Timing]]:
 
 
 def ratios(tasks: list[Callable[[], Timing]], bases: list[Callable[[], Timing]]) -> list[Cell]:
-    return [
-        statistics.median(task().milliseconds / base().milliseconds for _ in range(TURNS))
-        for task, base in zip(tasks, bases, strict=True)
-    ]
+    return [task().milliseconds / base().milliseconds for task, base in zip(tasks, bases, strict=True)]
 
 
 def beside_the_loss(opdock: Opdock) -> Table:
@@ -53,7 +49,7 @@ def beside_the_loss(opdock: Opdock) -> Table:
     table = Table(title, ["Workload", *TASKS])
     for each in workloads(opdock.rehearsal).values():
         inputs = each.tensors()
-        table.add(each.name, *ratios(our_tasks(opdock, scores_of(inputs)), [lambda x=inputs: opdock.crf_loss(x)] * 3))  # type: ignore[misc]
+        table.add(each.name, *ratios(our_tasks(opdock, scores_of(inputs)), [partial(opdock.crf_loss, inputs)] * 3))
     return table
 
 
@@ -79,7 +75,8 @@ def torch_struct_tasks(scores: Tensors, device: str) -> list[Callable[[], Any]]:
         moves = emission[:, 1:, :, None] + transition[2:].T
         moves[:, 0] += (emission[:, 0] + transition[0])[:, None]
         moves[:, -1] += transition[1][:, None]
-        with warnings.catch_warnings(action="ignore"):  # PyTorch asks it for arg_constraints.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # PyTorch asks it for arg_constraints.
             return torch_struct.LinearChainCRF(moves)
 
     def marginals_and_gradient() -> Any:
@@ -101,10 +98,9 @@ def beside_torch_struct(opdock: Opdock) -> Table:
         scores = scores_of(replace(each, sequences=sequences).tensors())
         ours = [task() for task in our_tasks(opdock, scores)]
         theirs = torch_struct_tasks(scores, opdock.peer_device)
-        if each.sequences > 1:  # Over 100,000 steps, torch-struct's float32 is too far off to compare.
-            slopes, entropies = (task().detach().cpu().numpy() for task in theirs[:2])
-            np.testing.assert_allclose(ours[0].outputs["Emission_GRAD"], slopes, atol=AGREEMENT)
-            np.testing.assert_allclose(ours[1].outputs["Entropy"][:, 0], entropies, rtol=AGREEMENT)
+        slopes, entropies = (task().detach().cpu().numpy() for task in theirs[:2])
+        np.testing.assert_allclose(ours[0].outputs["Emission_GRAD"], slopes, atol=AGREEMENT)
+        np.testing.assert_allclose(ours[1].outputs["Entropy"][:, 0], entropies, rtol=AGREEMENT)
         leads = [
             torch_milliseconds(peer, opdock.peer_device) / own.milliseconds
             for peer, own in zip(theirs, ours, strict=True)
@@ -113,9 +109,20 @@ def beside_torch_struct(opdock: Opdock) -> Table:
     return table
 
 
+def on_a_gpu(opdock: Opdock) -> Table:
+    """Each call starts a process, and so the GPU. There is time for only a few."""
+    table = Table("The distribution's ops, in ms", ["Workload", *TASKS])
+    for name in ("ner", "onto"):
+        scores = scores_of(workloads(opdock.rehearsal)[name].tensors())
+        table.add(name, *(task().milliseconds for task in our_tasks(opdock, scores)))
+    return table
+
+
 def tables(opdock: Opdock) -> Iterator[Table]:
     quick = replace(opdock, keeps_outputs=False, seconds=min(opdock.seconds, 0.05))
+    if opdock.device != "cpu":
+        yield on_a_gpu(quick)
+        return
     yield beside_the_loss(quick)
     yield on_steep_scores(quick)
-
     yield beside_torch_struct(opdock)

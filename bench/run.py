@@ -34,7 +34,7 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "overheads": overheads.small_calls,
     "training": training.beside_crfsuite,
 }
-CPU_ONLY = {"threads", "limits", "distribution", "sdk", "training"}
+CPU_ONLY = {"threads", "limits", "sdk", "training"}
 
 
 def hardware(opdock: Opdock) -> str:

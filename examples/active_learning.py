@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from conll import Sentence, read_conll, span_f1
+from conll import Sentence, entities, read_conll, span_scores
 from opdock.torch import CRF, tag_constraints
 from torch import Tensor, nn
 
@@ -107,7 +107,7 @@ class Experiment:
                 words += len(labelled[-1].tags)
             model = trained(Tagger(len(self._numbers), self._names), labelled)
             paths = (path for batch in in_batches(self._test) for path in model.crf.decode(*model(batch)))
-            yield span_f1(self._gold, ([self._names[tag] for tag in path] for path in paths))
+            yield span_scores(self._gold, [set(entities([self._names[tag] for tag in path])) for path in paths])[2]
             priorities = STRATEGIES[strategy](model, pool) if pool else torch.empty(0)
 
 

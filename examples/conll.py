@@ -1,7 +1,7 @@
 """CoNLL files for the examples: a token on each line, with its BIO or IOB1 tag last, and a blank line after a sentence."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,9 +32,9 @@ def entities(tags: list[str]) -> Iterator[tuple[int, int, str]]:
             yield start, start + 1 + len(list(itertools.takewhile(("I" + tag[1:]).__eq__, tags[start + 1 :]))), tag[2:]
 
 
-def span_f1(gold: Iterable[list[str]], predicted: Iterable[list[str]]) -> float:
-    right = total = 0
-    for gold_tags, predicted_tags in zip(gold, predicted, strict=True):
-        wanted, found = set(entities(gold_tags)), set(entities(as_bio(predicted_tags)))
-        right, total = right + len(found & wanted), total + len(found) + len(wanted)
-    return 2 * right / max(total, 1)
+def span_scores(gold: list[list[str]], found: list[set[tuple[int, int, str]]]) -> tuple[float, float, float]:
+    """The precision, recall and F1 of each sentence's entities, against its gold tags."""
+    wanted = [set(entities(tags)) for tags in gold]
+    right = sum(len(a & b) for a, b in zip(wanted, found, strict=True))
+    wanted_count, found_count = sum(map(len, wanted)), sum(map(len, found))
+    return right / max(found_count, 1), right / max(wanted_count, 1), 2 * right / max(wanted_count + found_count, 1)

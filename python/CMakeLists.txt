@@ -5,8 +5,8 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/function.cpp native/host.cpp native/module.cpp native/op.cpp native/raw_call.cpp
-  native/values.cpp)
+  native/arrays.cpp native/function.cpp native/host.cpp native/kept_rows.cpp native/module.cpp native/op.cpp
+  native/raw_call.cpp native/tensor_op.cpp native/values.cpp)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 target_link_libraries(_native PRIVATE opdock::formats Boost::headers fmt::fmt)
 target_compile_definitions(_native PRIVATE OPDOCK_VERSION="${PROJECT_VERSION}")

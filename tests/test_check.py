@@ -44,6 +44,12 @@ def test_what_fails_only_at_an_extreme_is_found():
         assert verdict.startswith(f"failed: with {value} at every third element of X") and result in verdict
 
 
+def test_a_batch_table_that_does_not_hold_is_found():
+    findings = check(BUILD / "test_plugins/overflowing.so", status=1)
+    assert findings["overflows: batch"].startswith("passed")
+    assert "as a sum, Out" in findings["divides_by_zero: batch"]
+
+
 def test_what_cannot_be_checked_is_skipped():
     findings = check(BUILD / "examples" / "relu.so", status=0)
     assert findings["relu: larger and empty inputs"].startswith("skipped")

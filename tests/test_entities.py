@@ -41,7 +41,9 @@ def test_each_probability_is_that_of_the_paths_with_the_entity(constrained, tmp_
     paths = list(itertools.product(range(3), repeat=4))
     best = max(paths, key=weight)
     assert best == ((0, 1, 0, 1) if constrained else (1, 0, 1, 2))
-    assert [(span["start"], span["end"]) for span in line["spans"]] == ([(0, 2), (2, 4)] if constrained else [(0, 1), (1, 3)])
+    assert [(span["start"], span["end"]) for span in line["spans"]] == (
+        [(0, 2), (2, 4)] if constrained else [(0, 1), (1, 3)]
+    )
     for span in line["spans"]:
         start, end = span["start"], span["end"]
         holding = [path for path in paths if path[start:end] == best[start:end] and path[end : end + 1] != (1,)]
@@ -53,7 +55,9 @@ def test_a_model_of_the_first_release_has_them():
     lines = span_lines(STORED / "ner.safetensors", STORED / "ner.data")
     rows = [row.split() for row in (STORED / "ner.predicted").read_text().splitlines() if "-DOCSTART-" not in row]
     beginnings = [(row[0], row[-2][2:], float(row[-1])) for row in rows if row and row[-2].startswith("B-")]
-    found = [(line["tokens"][span["start"]], span["type"], span["probability"]) for line in lines for span in line["spans"]]
+    found = [
+        (line["tokens"][span["start"]], span["type"], span["probability"]) for line in lines for span in line["spans"]
+    ]
     assert [each[:2] for each in found] == [each[:2] for each in beginnings] != []
     assert all(0 < whole[2] <= first[2] for whole, first in zip(found, beginnings, strict=True))
 

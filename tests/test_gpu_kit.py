@@ -88,6 +88,18 @@ def test_a_step_that_hangs_crashes_or_is_missing_does_not_stop_the_next(tmp_path
     assert not child.exists() or not child.read_text()
 
 
+def test_steps_side_by_side_each_have_the_whole_time(tmp_path):
+    from kit.steps import Step, run_stage
+
+    steps = [
+        Step("waits", ["sh", "-c", "until test -e ../2-signals/sign; do sleep 0.05; done"]),
+        Step("signals", ["touch", "sign"]),
+        Step("lacks files", [], why_skipped="none"),
+    ]
+    results = run_stage(2, steps, time.monotonic() + 20, tmp_path, side_by_side=True)
+    assert [each.verdict for each in results] == ["passed", "passed", "skipped"]
+
+
 @pytest.mark.parametrize(
     ("tool", "script", "status", "remark"),
     [

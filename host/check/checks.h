@@ -15,6 +15,8 @@ Verdict check_completeness(const PluginSchema& plugin);
 Verdict check_examples(const Op& op);
 Verdict check_shapes(const Op& op);
 Verdict check_memory(const Op& op);
+/// For an op that has a batch table.
+Verdict check_batch(const Op& op);
 // These five cover the op's gradient op too.
 Verdict check_gradients(const Op& op);
 Verdict check_agreement(const Op& op);

@@ -48,6 +48,7 @@ void check_op(Runner& runner, const Op& op) {
   run("concurrent calls", check_concurrency);
   if (is_gradient) return;
   run("extreme values", check_extremes);
+  if (op.schema().batch) run("batch", check_batch);
   if (!has_random_samples(op))
     runner.skip(op.schema().name + ": larger and empty inputs",
                 "it describes no random inputs; see opdock/ext/samples.h");

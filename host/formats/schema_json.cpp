@@ -19,6 +19,14 @@ Json value_json(const Value& value) {
   return std::visit([](const auto& held) { return Json(held); }, value);
 }
 
+Json batch_json(const BatchSchema& batch) {
+  return {{"rank", batch.rank},
+          {"batched_inputs", batch.batched_inputs},
+          {"batched_outputs", batch.batched_outputs},
+          {"shared_inputs", batch.shared_inputs},
+          {"has_plain_mean", batch.has_plain_mean}};
+}
+
 Json port_json(const PortSchema& port) {
   return {{"name", port.name},
           {"doc", port.doc},
@@ -103,6 +111,7 @@ std::string op_json(const OpSchema& op, const PluginSchema& plugin) {
                      {"outputs", json_list(op.outputs, port_json)},
                      {"attributes", json_list(op.attributes, attribute_json)},
                      {"gradient", op.gradient.empty() ? Json() : Json(op.gradient)},
+                     {"batch", op.batch ? batch_json(*op.batch) : Json()},
                      {"kernels", json_list(op.kernels, kernel_json)},
                      {"examples", json_list(op.examples, example_json)}};
   return dump_json(json, 2);

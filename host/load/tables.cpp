@@ -1,5 +1,6 @@
 #include "load/tables.h"
 
+#include <opdock/ext/batch.h>
 #include <opdock/ext/second_derivative.h>
 
 #include <cstring>
@@ -54,6 +55,20 @@ std::vector<std::string> read_strings(const char* const* strings, size_t count, 
     if (!text) fail("one of {} is NULL", what);
     return text;
   });
+}
+
+BatchSchema read_batch(const opdock_batch& table, const OpSchema& op) {
+  const auto names_in = [](uint64_t bits, const std::vector<PortSchema>& ports) {
+    std::vector<std::string> names;
+    for (size_t port = 0; bits != 0; ++port, bits >>= 1) {
+      if (port == ports.size()) fail("its batch names a port that it lacks");
+      if ((bits & 1) != 0) names.push_back(ports[port].name);
+    }
+    return names;
+  };
+  if ((table.batched_inputs & table.shared_inputs) != 0) fail("its batch has an input that is both batched and shared");
+  return {table.rank, names_in(table.batched_inputs, op.inputs), names_in(table.batched_outputs, op.outputs),
+          names_in(table.shared_inputs, op.inputs), table.has_plain_mean != 0};
 }
 
 std::optional<DType> known_dtype(opdock_dtype dtype) {
@@ -153,6 +168,8 @@ std::pair<OpSchema, OpCode> read_op(const opdock_op& table) {
   for (const auto& extension : read_each(table.extensions, table.extension_count, "extensions", std::identity())) {
     code.extensions[read_name(extension.name)] = extension.table;
   }
+  if (const auto batch = code.extensions.find(OPDOCK_EXT_BATCH); batch != code.extensions.end())
+    op.batch = read_batch(copy_of(static_cast<const opdock_batch*>(batch->second), "its batch"), op);
   return {std::move(op), std::move(code)};
 }
 

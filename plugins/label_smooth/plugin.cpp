@@ -47,6 +47,7 @@ Op label_smooth() {
             if (sampler.toss()) sampler.uniform("PriorDist", {classes});
             sampler.set_real("epsilon", 0.125);
           },
+      .batch = Op::Batch{.batched = {"X", "Out"}, .shared = {"PriorDist"}},
   };
 }
 

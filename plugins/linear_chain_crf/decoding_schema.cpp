@@ -25,6 +25,7 @@ Op decoding_op() {
                     .given = example_scores(),
                     .expected = {{"ViterbiPath", {2}, {1, 1}}, {"Score", {1, 1}, {std::log(6)}}}}},
       .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler, /*whole_scores=*/true); },
+      .batch = padded_batch({"ViterbiPath", "Score"}),
   };
 }
 

@@ -78,6 +78,7 @@ Op marginals_op() {
                                  {"LogPartition", {1, 1}, {std::log(12)}},
                                  {"Emission@GRAD", {2, 2}, {3.0 / 16, -3.0 / 16, 0, 0}}}}},
       .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler); },
+      .batch = padded_batch({"Marginals", "LogPartition"}),
   };
 }
 
@@ -99,6 +100,7 @@ Op entropy_op() {
                     .expected = {{"Entropy", {1, 1}, {std::log(12) - 0.75 * std::log(3) - 2.0 / 3 * std::log(2)}},
                                  {"Emission@GRAD", {2, 2}, {first, -first, second, -second}}}}},
       .sample = [](const Sampler& sampler) { sample_scores_and_layout(sampler); },
+      .batch = padded_batch({"Entropy"}),
   };
 }
 
@@ -133,6 +135,7 @@ Op expected_score_op() {
             sampler.normal("OtherEmission", shape);
             if (sampler.toss()) sampler.normal("OtherTransition", {shape.back() + kFirstMoveRow, shape.back()});
           },
+      .batch = padded_batch({"OtherEmission", "ExpectedScore"}, {"OtherTransition"}),
   };
 }
 

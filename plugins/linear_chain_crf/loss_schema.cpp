@@ -101,6 +101,7 @@ Op loss_op() {
       .rules = rules(),
       .examples = examples(),
       .sample = sample_loss,
+      .batch = padded_batch({"Label", "Candidates", "LogLikelihood", "Alpha", "EmissionExps"}),
   };
 }
 

@@ -73,6 +73,12 @@ Dim check_scores_and_layout(const Inference& shapes) {
 
 DType score_dtype(const Inference& shapes) { return computed_as(shapes.input("Emission").dtype()); }
 
+Op::Batch padded_batch(std::vector<std::string> own, std::vector<std::string> shared) {
+  own.insert(own.end(), {"Emission", "Length", "Mask"});
+  shared.emplace_back("Transition");
+  return {.rank = 3, .batched = own, .shared = shared, .has_plain_mean = true};
+}
+
 std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more) {
   more.insert(more.begin(), {{"Emission", {2, 2}, {0, std::log(3), 0, 0}},
                              {"Transition", {4, 2}, {0, 0, 0, 0, 0, std::log(2), 0, std::log(2)}}});

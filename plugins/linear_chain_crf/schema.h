@@ -21,6 +21,9 @@ Dim check_scores_and_layout(const Inference& shapes);
 /// Of a number for each sequence.
 DType score_dtype(const Inference& shapes);
 
+/// For padded sequences. `own` are the op's own ports that have an item for each, and `shared` those that all share.
+Op::Batch padded_batch(std::vector<std::string> own, std::vector<std::string> shared = {});
+
 /// Two tags and two steps, whose four paths have the weights 1, 2, 3 and 6.
 std::vector<ExampleTensor> example_scores(std::vector<ExampleTensor> more = {});
 

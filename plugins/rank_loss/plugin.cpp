@@ -120,6 +120,7 @@ Op query_rank_loss() {
                               {"Out@GRAD", {1, 1}, {1}}},
                     .expected = {{"Out", {1, 1}, {std::log(2)}}, {"Score@GRAD", {1, 3}, {0.5, -0.5, 0}}}}},
       .sample = sample_queries,
+      .batch = Op::Batch{.rank = 2, .batched = {"Score", "Relevance", "Length", "Mask", "Out"}, .has_plain_mean = true},
   };
 }
 

@@ -5,23 +5,14 @@
 #include <nanobind/stl/vector.h>
 #include <opdock/wording.h>
 
-#include <boost/container/small_vector.hpp>
-
 #include "arrays.h"
 #include "executors.h"
 #include "gil.h"
+#include "per_port.h"
 #include "values.h"
 
 namespace opdock::python {
 namespace {
-
-template <class T>
-using PerPort = boost::container::small_vector<T, 8>;
-
-template <class T>
-std::span<const T> all_of(const PerPort<T>& list) {
-  return {list.data(), list.size()};
-}
 
 struct Arguments {
   PerPort<InputArray> inputs;

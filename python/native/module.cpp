@@ -57,7 +57,7 @@ void bind_errors(nb::module_& module) {
 
 NB_MODULE(_native, module) {
   using namespace opdock::python;
-  // PyTorch keeps its custom ops, and so ours, until the process ends.
+  // A framework may keep our ops until the process ends.
   nb::set_leak_warnings(false);
   module.attr("version") = OPDOCK_VERSION;
   bind_errors(module);
@@ -65,4 +65,6 @@ NB_MODULE(_native, module) {
   bind_host(module);
   bind_function(module);
   bind_raw_call(module);
+  bind_tensor_op(module);
+  bind_kept_rows(module);
 }

@@ -92,6 +92,21 @@ class RawCall:
         self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int, fault: FaultRecord | None
     ) -> None: ...
 
+class TensorOp:
+    """An op on PyTorch's tensors. Sets of ports have a bit for each. It returns None unless all are on the CPU."""
+
+    def __init__(self, op: Op, /) -> None: ...
+    def run(self, inputs: tuple[Any, ...], settings: tuple[Any, ...], wanted: int, /) -> tuple[Any, ...] | None:
+        """A tensor for each output, or None where it is not computed."""
+    def run_with_gradients(
+        self, inputs: tuple[Any, ...], settings: tuple[Any, ...], varying: int, /
+    ) -> tuple[Any, ...] | None:
+        """A scalar loss and then its gradient for each varying input, or None if one pass cannot give them."""
+
+def survey(inputs: tuple[Any, ...], /) -> int:
+    """A bit for each tensor that requires a gradient, or -1 unless all are plain tensors that have memory."""
+
+def kept_rows(numbers: Any, mask: Any) -> list[list[int]]: ...
 def available_cores() -> int: ...
 def infer(
     op: Op, inputs: Sequence[_Type | None], attributes: tuple[Any, ...], /

@@ -25,6 +25,11 @@ class Schema:
         self.outputs: list[dict[str, Any]] = self.facts["outputs"]
         self.attributes: list[dict[str, Any]] = self.facts["attributes"]
 
+        self.input_names: list[str] = [port["name"] for port in self.inputs]
+        self.output_names: list[str] = [port["name"] for port in self.outputs]
+        self.attribute_names: list[str] = [attribute["name"] for attribute in self.attributes]
+        self.attribute_types: list[str] = [attribute["type"] for attribute in self.attributes]
+
         self.keywords: list[str] = []
         """For the inputs, and then the attributes."""
         for each in self.inputs + self.attributes:
@@ -38,8 +43,7 @@ class Schema:
         return so_far or [port["name"] for port in self.outputs if not port["intermediate"]]
 
     def output_positions(self, names: list[str]) -> list[int]:
-        known = [port["name"] for port in self.outputs]
-        return [known.index(name) for name in names]
+        return [self.output_names.index(name) for name in names]
 
     def document(self, function: Any) -> None:
         """Makes a callable look like a function that was written for this op."""

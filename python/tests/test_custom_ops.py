@@ -52,7 +52,11 @@ def seeded():
 def check_with_pytorch(operator, inputs, attributes, device):
     inputs = [tensor.detach().to(device).requires_grad_(tensor.requires_grad) for tensor in inputs]
     torch.library.opcheck(*operator.custom_op(*inputs, **attributes))
-    assert torch.autograd.gradcheck(lambda *tensors: operator(*tensors, **attributes), inputs)
+    modes = {"check_batched_grad": True, "check_forward_ad": True}
+    assert torch.autograd.gradcheck(lambda *tensors: operator(*tensors, **attributes), inputs, **modes)
+    if operator._current[0].gradient.gradient:
+        modes = {"check_batched_grad": True, "check_fwd_over_rev": True}
+        assert torch.autograd.gradgradcheck(lambda *tensors: operator(*tensors, **attributes), inputs, **modes)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -99,15 +99,22 @@ def test_a_derivative_is_right_or_an_error(name):
                 computed.add(mode)
         for mode in (backward, dual):
             is_right_or_refused(mode, slope_of(f, direction), x, direction)
-    promised = {"backward"} if name.endswith("_grad") else {"backward", "compiled"}
+    promised = set(FIRST_ORDER) - ({"compiled"} if name.endswith("_grad") else set())
     assert computed >= (promised if opdock.describe(name).get("gradient") else set())
 
 
-def test_a_tangent_that_enters_in_the_backward_pass_is_refused():
-    x = torch.tensor([1.0, 5.0], requires_grad=True)
+def test_a_tangent_may_enter_in_the_backward_pass():
+    x = torch.tensor([0.5, 5.0], requires_grad=True)
     loss = ot.ops.huber_loss(x, torch.zeros(2))
-    with forward_ad.dual_level(), pytest.raises(opdock.Error, match="no forward-mode derivatives"):
-        torch.autograd.grad(loss, x, forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+    with forward_ad.dual_level():
+        (slope,) = torch.autograd.grad(loss, x, forward_ad.make_dual(torch.ones(2), torch.tensor([2.0, 3.0])))
+        assert forward_ad.unpack_dual(slope).tangent.tolist() == [1, 3]
+
+
+def test_an_exported_graph_refuses_a_tangent():
+    program = torch.export.export(ot.HuberLoss(), (torch.ones(2), torch.ones(2))).module()
+    with pytest.raises(opdock.Error, match="no forward-mode derivatives"):
+        dual(lambda x: program(x, torch.zeros(2)), torch.ones(2), torch.ones(2))
 
 
 def test_an_op_of_constants_may_stand_in_a_forward_mode_computation():

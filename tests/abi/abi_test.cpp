@@ -10,6 +10,7 @@ TEST(Abi, EveryStructAndConstantIsPinned) {
   const std::filesystem::path root = OPDOCK_SOURCES;
   const std::string pins = read_file(root / "tests/abi/pins.h");
   const std::string headers = read_file(root / "plugin_api/include/opdock/plugin.h") +
+                              read_file(root / "plugin_api/include/opdock/ext/batch.h") +
                               read_file(root / "plugin_api/include/opdock/ext/samples.h") +
                               read_file(root / "plugin_api/include/opdock/ext/second_derivative.h");
   const std::regex declaration(R"(struct (opdock_\w+) \{|(OPDOCK_\w+) = )");

@@ -2,6 +2,7 @@
 // size grows when a field is added at its end.
 #pragma once
 
+#include <opdock/ext/batch.h>
 #include <opdock/ext/samples.h>
 #include <opdock/ext/second_derivative.h>
 #include <opdock/plugin.h>
@@ -214,3 +215,12 @@ PIN_STRUCT(opdock_second_derivative, 16);
 PIN_FIELD(opdock_second_derivative, struct_size, 0, 4);
 PIN_FIELD(opdock_second_derivative, op, 8, 8);
 static_assert(std::string_view(OPDOCK_EXT_SECOND_DERIVATIVE) == "opdock.second_derivative/1");
+
+PIN_STRUCT(opdock_batch, 40);
+PIN_FIELD(opdock_batch, struct_size, 0, 4);
+PIN_FIELD(opdock_batch, rank, 4, 4);
+PIN_FIELD(opdock_batch, batched_inputs, 8, 8);
+PIN_FIELD(opdock_batch, batched_outputs, 16, 8);
+PIN_FIELD(opdock_batch, shared_inputs, 24, 8);
+PIN_FIELD(opdock_batch, has_plain_mean, 32, 8);
+static_assert(std::string_view(OPDOCK_EXT_BATCH) == "opdock.batch/1");

@@ -51,9 +51,15 @@ opdock::sdk::Op of_one_input(const char* name, double value_at_one, double slope
   });
 }
 
+// Its sum and its mean change places, which its batch table does not allow for.
+opdock::sdk::Op with_a_false_batch(opdock::sdk::Op op) {
+  op.attributes.back().choices = {"none", "mean", "sum"};
+  return op;
+}
+
 }  // namespace
 #endif
 
 OPDOCK_PLUGIN(.name = "overflowing", .version = {1, 0, 0}, .doc = "For tests.",
               .ops = {of_one_input("overflows", 1.3132617, 0.7310586), of_one_input("cancels", 0.6321206, -0.2642411),
-                      of_one_input("divides_by_zero", 1, 1)})
+                      with_a_false_batch(of_one_input("divides_by_zero", 1, 1))})

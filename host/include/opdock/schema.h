@@ -75,6 +75,15 @@ struct Example {
   double tolerance = 0;
 };
 
+/// How many calls of an op can be made as one. <opdock/ext/batch.h> has the rules.
+struct BatchSchema {
+  size_t rank = 0;
+  std::vector<std::string> batched_inputs;
+  std::vector<std::string> batched_outputs;
+  std::vector<std::string> shared_inputs;
+  bool has_plain_mean = false;
+};
+
 struct OpSchema {
   std::string name;
   std::string doc;
@@ -87,6 +96,7 @@ struct OpSchema {
   std::vector<Example> examples;
   /// Whether it is a gradient op's own gradient op, from <opdock/ext/second_derivative.h>. It needs no examples.
   bool is_second_derivative = false;
+  std::optional<BatchSchema> batch{};
 };
 
 struct PluginSchema {

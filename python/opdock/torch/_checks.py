@@ -1,4 +1,4 @@
-"""Checks of tensors' values. They are custom ops, so they also run in a compiled graph, and none waits for a GPU."""
+"""Checks of tensors' values. They are custom ops too, so that a graph can hold them, and none waits for a GPU."""
 
 import math
 import warnings
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from opdock import _native
+from opdock.torch._context import are_plain
 from opdock.torch._gold_paths import explain_infinite_loss
 from opdock.torch._late_errors import when_on_cpu
 
@@ -18,11 +19,17 @@ class ForbiddenPathWarning(RuntimeWarning):
     """A CRF was given tags that its constraints or scores rule out, so their likelihood is -inf and teaches nothing."""
 
 
-def _define(signature: str, run: Any, fake: Any) -> Any:
+def _define(signature: str, run: Any, fake: Any, mapped: Any) -> Any:
+    """Saved programs hold the signature. `mapped` takes the op, the number of samples, their axes and its arguments."""
     name = _library.define(signature, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"opdock::{name}", fake, lib=_library)
-    return getattr(torch.ops.opdock, name).default
+    overload = getattr(torch.ops.opdock, name).default
+    torch.library.register_fake(overload, fake, lib=_library)
+    if hasattr(torch.library, "register_vmap"):  # Before PyTorch 2.5, its own loop does this.
+        torch.library.register_vmap(
+            overload, lambda info, axes, *given: mapped(overload, info.batch_size, axes, *given), lib=_library
+        )
+    return overload
 
 
 def _judge_mask(facts: Tensor, is_floating: bool) -> None:
@@ -39,7 +46,8 @@ def _judge_mask(facts: Tensor, is_floating: bool) -> None:
 
 def _mask_as_bool(mask: Tensor) -> Tensor:
     live = mask.bool()
-    if mask.numel():
+    is_usual = mask.is_cpu and torch.equal(live.to(mask.dtype), mask) and (not mask.is_floating_point() or live.any())
+    if mask.numel() and not is_usual:
         strays = torch.where(mask == 1, 0, mask).float().flatten()
         facts = torch.stack([strays.gather(0, strays.abs().argmax()[None])[0], live.any().float()])
         is_floating = mask.is_floating_point()
@@ -47,12 +55,19 @@ def _mask_as_bool(mask: Tensor) -> Tensor:
     return live
 
 
-_checked_mask = _define("_mask_as_bool(Tensor mask) -> Tensor", _mask_as_bool, lambda mask: mask.bool())
+_checked_mask = _define(
+    "_mask_as_bool(Tensor mask) -> Tensor",
+    _mask_as_bool,
+    lambda mask: mask.bool(),
+    lambda op, _, axes, mask: (op(mask), axes[0]),
+)
 
 
 def mask_as_bool(mask: Tensor) -> Tensor:
     """Refuses any value but 0 and 1."""
-    live: Tensor = mask if mask.dtype == torch.bool else _checked_mask(mask.detach())
+    if mask.dtype == torch.bool:
+        return mask
+    live: Tensor = (_mask_as_bool if are_plain(mask) else _checked_mask)(mask.detach())
     return live
 
 
@@ -95,13 +110,35 @@ def _watch_gold_paths(
     return loss.new_zeros(())
 
 
-watch_gold_paths = _define(
+def _watch_each_sample(op: Any, size: int, axes: tuple[Any, ...], loss: Tensor, *rest: Any) -> tuple[Tensor, None]:
+    is_sound = are_plain(loss) and loss.is_cpu and not (loss == math.inf).any()
+    zero = torch.zeros((), dtype=loss.dtype, device=loss.device)
+    for index in range(0 if is_sound else size):
+        zero = zero + op(
+            *(
+                each if axis is None else each.select(axis, index)
+                for each, axis in zip((loss, *rest), axes, strict=True)
+            )
+        )
+    return zero, None
+
+
+_watched = _define(
     "_watch_gold_paths(Tensor loss, Tensor scores, Tensor transition, Tensor? tags, Tensor? mask, "
     "Tensor? candidates, int ignored, int? unknown) -> Tensor",
     _watch_gold_paths,
     lambda loss, *_: loss.new_zeros(()),
+    _watch_each_sample,
 )
-"""Warns of a loss of +inf, with its cause. It returns a zero, which the caller uses so that no compiler drops it."""
+
+
+def watched_likelihood(loss: Tensor, scores: Tensor, transition: Tensor, *labelling: Any) -> Tensor:
+    """Minus a CRF's loss. It warns of a loss of +inf, with its cause."""
+    if are_plain(loss) and loss.is_cpu and math.isfinite(loss.detach().sum() if loss.dim() else loss.item()):
+        return -loss
+    # It gives a zero, which is used so that no compiler drops the check.
+    likelihood: Tensor = _watched(loss.detach(), scores.detach(), transition.detach(), *labelling) - loss
+    return likelihood
 
 
 def _require_zeros(gradient: Tensor, message: str) -> Tensor:
@@ -115,6 +152,9 @@ def _require_zeros(gradient: Tensor, message: str) -> Tensor:
 
 
 require_zeros = _define(
-    "_require_zeros(Tensor gradient, str message) -> Tensor", _require_zeros, lambda gradient, _: gradient.new_zeros(())
+    "_require_zeros(Tensor gradient, str message) -> Tensor",
+    _require_zeros,
+    lambda gradient, _: gradient.new_zeros(()),
+    lambda op, _, axes, *given: (op(*given), None),
 )
 """Raises unless all of a gradient is 0. It returns a zero, or on a GPU, whose error comes later, a NaN."""

@@ -1,5 +1,6 @@
 """A linear-chain CRF with the interface of pytorch-crf's."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable
@@ -8,26 +9,30 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from opdock.torch._checks import candidates_as_bool, mask_as_bool, watch_gold_paths
+from opdock import _native
+from opdock.torch._checks import candidates_as_bool, mask_as_bool, watched_likelihood
 from opdock.torch._constraints import TagNames
+from opdock.torch._context import are_plain
 from opdock.torch._distribution import CRFDistribution
 from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
 from opdock.torch._missing_keys import FillsMissingKeys
+from opdock.torch._path_scores import log_partitions, path_scores
 from opdock.torch._spans import Span, SpanTags
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _FIRST_SCORES = (-0.1, 0.1)
+_IGNORED = -100
 
 
-def _warn_of_missing_paths(scores: list[float]) -> None:
+def _warn_of_missing_paths(scores: list[float], stacklevel: int = 3) -> None:
     if math.isfinite(sum(scores)):
         return
     for sequence, score in enumerate(scores):
         if not math.isfinite(score):
             cause = "every path is forbidden" if score < 0 else "a score is NaN or +inf, as an overflow gives"
             message = f"sequence {sequence} has no best path, so its tags are -1: {cause}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
             return
 
 
@@ -53,7 +58,7 @@ class CRF(FillsMissingKeys):
         batch_first: bool = False,
         *,
         constraints: Tensor | None = None,
-        ignore_index: int = -100,
+        ignore_index: int = _IGNORED,
         unknown_index: int | None = None,
     ) -> None:
         if num_tags <= 0:
@@ -87,7 +92,8 @@ class CRF(FillsMissingKeys):
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        # pytorch-crf's pickles lack these.
+        super().__setstate__({"ignore_index": _IGNORED, "unknown_index": None} | state)  # type: ignore[no-untyped-call]
         if "constraints" not in self.__dict__:  # The first release pickled them as a buffer.
             self._non_persistent_buffers_set.discard("constraints")
             self.constraints = self._buffers.pop("constraints", None)
@@ -113,7 +119,7 @@ class CRF(FillsMissingKeys):
         The tags may then be None. If the module has an `unknown_index`, a step whose tag is known must have that tag
         too; otherwise the tags only say which steps are ignored.
         """
-        self._check(emissions, tags=tags, mask=mask)
+        self._validate(emissions, tags=tags, mask=mask)
         if reduction not in _REDUCTIONS:
             raise ValueError(f"invalid reduction: {reduction}; the choices are {', '.join(_REDUCTIONS)}")
         if candidates is None and tags is None:
@@ -121,30 +127,36 @@ class CRF(FillsMissingKeys):
         if candidates is not None and candidates.shape != emissions.shape:
             shapes = f"{tuple(emissions.shape)} and {tuple(candidates.shape)}"
             raise ValueError(f"the shapes of emissions and candidates must match, got {shapes}")
+        if (
+            candidates is None
+            and tags is not None
+            and (self._has_own_scores() or emissions.shape[0 if self.batch_first else 1] == 0)
+        ):
+            return self._score_less_normalizer(emissions, tags, mask, reduction)
         scores, transition, live = self._batch(emissions, mask)
         labels = None if tags is None else self._swap_axes(tags if tags.dtype == torch.int32 else tags.long())
         allowed = None if candidates is None else self._swap_axes(candidates_as_bool(candidates))
         loss: Tensor = ops.linear_chain_crf(
             scores, transition, labels, Mask=live, Candidates=allowed, reduction=reduction, **self._label_settings()
         )
-        watched = (loss.detach(), scores.detach(), transition.detach(), labels, live, allowed)
-        likelihood: Tensor = watch_gold_paths(*watched, self.ignore_index, self.unknown_index) - loss
+        likelihood = watched_likelihood(
+            loss, scores, transition, labels, live, allowed, self.ignore_index, self.unknown_index
+        )
         return likelihood.squeeze(1) if reduction == "none" else likelihood
 
     def distribution(self, emissions: Tensor, mask: Tensor | None = None) -> CRFDistribution:
         """The distribution over each sequence's tags, with differentiable marginals, an entropy and samples."""
-        self._check(emissions, mask=mask)
+        self._validate(emissions, mask=mask)
         return CRFDistribution(*self._batch(emissions, mask), self.batch_first, self._label_settings())
 
-    @torch.no_grad()
     def spans(self, emissions: Tensor, names: TagNames, mask: Tensor | None = None) -> list[list[Span]]:
         """For each sequence, the entities that `decode` finds. `names` are the tags', as `tag_constraints` takes them.
 
         An entity's probability is that its steps have those tags, and that neither neighbour belongs to it.
         """
-        self._check(emissions, mask=mask)
+        self._validate(emissions, mask=mask)
         span_tags = SpanTags(names, self.num_tags)
-        scores, transition, live = self._batch(emissions, mask)
+        scores, transition, live = self._detached_batch(emissions, mask)
         paths, totals = ops.crf_decoding(scores, transition, Mask=live)
         _warn_of_missing_paths(totals.squeeze(1).tolist())
         found = span_tags.spans_in(paths, scores, transition, live)
@@ -154,37 +166,29 @@ class CRF(FillsMissingKeys):
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """For each sequence, the best tags of the steps that are on. With no best path, it warns and gives -1."""
-        paths, scores = self.viterbi(emissions, mask)
-        paths = self._swap_axes(paths).cpu()
-        if emissions.is_cuda:
-            check_errors()
-        _warn_of_missing_paths(scores.tolist())
-        if mask is None:
-            return paths.tolist()
-        live = self._swap_axes(mask).bool().cpu()
-        return [path.tolist() for path in paths[live].split(live.sum(1).tolist())]
+        self._validate(emissions, mask=mask)
+        if type(self)._viterbi_decode is not CRF._viterbi_decode:
+            return self._viterbi_decode(*self._steps_first(emissions, mask))
+        return self._best_tags(self._swap_axes(emissions), None if mask is None else self._swap_axes(mask))
 
-    @torch.no_grad()
     def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The best tags, shaped as a mask and -1 where that is off, and their scores. It never waits for a GPU."""
-        self._check(emissions, mask=mask)
-        scores, transition, live = self._batch(emissions, mask)
+        self._validate(emissions, mask=mask)
+        scores, transition, live = self._detached_batch(emissions, mask)
         paths, totals = ops.crf_decoding(scores, transition, Mask=live)
         return self._swap_axes(paths), totals.squeeze(1)
 
-    @torch.no_grad()
     def nbest(self, emissions: Tensor, n: int, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The n best paths along a new first axis, and their scores [batch, n]. Missing paths are -1 and -inf."""
-        self._check(emissions, mask=mask)
-        scores, transition, live = self._batch(emissions, mask)
+        self._validate(emissions, mask=mask)
+        scores, transition, live = self._detached_batch(emissions, mask)
         paths, totals = ops.crf_nbest(scores, transition, Mask=live, n=n)
         return paths if self.batch_first else paths.transpose(1, 2), totals
 
-    @torch.no_grad()
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Each tag's probability at each step, shaped as the emissions and 0 where masked. It has no gradient."""
-        self._check(emissions, mask=mask)
-        scores, transition, live = self._batch(emissions, mask)
+        self._validate(emissions, mask=mask)
+        scores, transition, live = self._detached_batch(emissions, mask)
         return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))
 
     def _label_settings(self) -> dict[str, int | None]:
@@ -195,14 +199,72 @@ class CRF(FillsMissingKeys):
         return tensor if self.batch_first else tensor.transpose(0, 1)
 
     def _batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
-        transition = torch.cat([self.start_transitions[None], self.end_transitions[None], self.transitions])
+        return *self._scores(self._swap_axes(emissions)), None if mask is None else self._swap_axes(mask_as_bool(mask))
+
+    def _detached_batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+        scores, transition, live = self._batch(emissions, mask)
+        return scores.detach(), transition.detach(), live
+
+    def _scores(self, emissions: Tensor) -> tuple[Tensor, Tensor]:
+        """The emissions and the ops' Transition, in dtypes that go together."""
+        transition = torch.vstack([self.start_transitions, self.end_transitions, self.transitions])
         if self.constraints is not None:
             transition = torch.where(self._allowed(self.constraints, transition), transition, -math.inf)
         if torch.float64 in (emissions.dtype, transition.dtype):
-            emissions, transition = emissions.double(), transition.double()
-        if mask is not None:
-            mask = self._swap_axes(mask_as_bool(mask))
-        return self._swap_axes(emissions), transition, mask
+            return emissions.double(), transition.double()
+        return emissions, transition
+
+    def _best_tags(self, emissions: Tensor, mask: Tensor | None) -> list[list[int]]:
+        """The batch comes first."""
+        if emissions.shape[0] == 0:
+            return []
+        live = None if mask is None else mask_as_bool(mask)
+        with torch.no_grad():
+            scores, transition = self._scores(emissions.detach())
+        paths, totals = ops.crf_decoding(scores, transition.detach(), Mask=live)
+        paths = paths.cpu()
+        if emissions.is_cuda:
+            check_errors()
+        _warn_of_missing_paths(totals.squeeze(1).tolist(), stacklevel=4)
+        if are_plain(paths, live):
+            return _native.kept_rows(paths.numpy(), None if live is None else live.cpu().numpy())
+        rows: list[list[int]] = paths.tolist()
+        return (
+            rows
+            if live is None
+            else [list(itertools.compress(*pair)) for pair in zip(rows, live.tolist(), strict=True)]
+        )
+
+    # pytorch-crf's subclasses call or replace the next three. Their tensors have the steps first, whatever the module's order.
+
+    def _compute_score(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+        """[batch]: the score of the tags."""
+        live = mask_as_bool(mask) & (tags != self.ignore_index)
+        return path_scores(*self._scores(emissions.transpose(0, 1)), tags.T, live.T)
+
+    def _compute_normalizer(self, emissions: Tensor, mask: Tensor) -> Tensor:
+        """[batch]: log Z."""
+        return log_partitions(*self._scores(emissions.transpose(0, 1)), mask_as_bool(mask).T)
+
+    def _viterbi_decode(self, emissions: Tensor, mask: Tensor) -> list[list[int]]:
+        return self._best_tags(emissions.transpose(0, 1), mask.T)
+
+    def _has_own_scores(self) -> bool:
+        own = type(self)
+        return own._compute_score is not CRF._compute_score or own._compute_normalizer is not CRF._compute_normalizer
+
+    def _steps_first(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        live = emissions.new_ones(emissions.shape[:2], dtype=torch.bool) if mask is None else mask_as_bool(mask)
+        return (emissions.transpose(0, 1), live.T) if self.batch_first else (emissions, live)
+
+    def _score_less_normalizer(self, emissions: Tensor, tags: Tensor, mask: Tensor | None, reduction: str) -> Tensor:
+        emissions, live = self._steps_first(emissions, mask)
+        tags = tags.T if self.batch_first else tags
+        live = live & (tags != self.ignore_index)
+        likelihoods = self._compute_score(emissions, tags, live) - self._compute_normalizer(emissions, live)
+        if reduction in ("none", "sum"):
+            return likelihoods if reduction == "none" else likelihoods.sum()
+        return likelihoods.sum() / (max(len(likelihoods), 1) if reduction == "mean" else live.sum().clamp(min=1))
 
     def _allowed(self, constraints: Tensor, transition: Tensor) -> Tensor:
         if constraints.shape != transition.shape:
@@ -220,16 +282,15 @@ class CRF(FillsMissingKeys):
             self.constraints = moved
         return moved
 
-    def _check(self, emissions: Tensor, **per_step: Tensor | None) -> None:
+    def _validate(self, emissions: Tensor, tags: Tensor | None = None, mask: Tensor | None = None) -> None:
         """Callers match on pytorch-crf's wording of these errors."""
         if emissions.dim() != 3:
             raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
         if emissions.shape[2] != self.num_tags:
             raise ValueError(f"expected last dimension of emissions is {self.num_tags}, got {emissions.shape[2]}")
-        for name, tensor in per_step.items():
+        for name, tensor in (("tags", tags), ("mask", mask)):
             if tensor is not None and tensor.shape != emissions.shape[:2]:
                 shapes = f"{tuple(emissions.shape[:2])} and {tuple(tensor.shape)}"
                 raise ValueError(f"the first two dimensions of emissions and {name} must match, got {shapes}")
-        tags = per_step.get("tags")
         if tags is not None and tags.is_floating_point():
             raise ValueError(f"tags must be integers, got {tags.dtype}")

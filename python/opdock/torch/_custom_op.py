@@ -1,126 +1,214 @@
-"""Registers one build of an op with PyTorch.
+"""The one custom op through which compilers, exporters and tracers see every plugin's ops.
 
-Each build is a custom op of its own, tied to that build's gradient op. So no reload can split a forward pass from its
-backward pass, in eager mode or in a compiled graph. A captured graph may run its kernels at any time, so a build that
-was registered stays loaded.
+A graph names a function by its op and its range of versions, and ports and attributes by their names. So it runs with
+any later version in that range. A call's last result is a ticket, which keeps its build loaded and takes the backward
+pass to that same build.
 """
 
+import ast
 import functools
-import os
-import threading
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from opdock import _native
-from opdock._schema import OUTPUTS, Schema
-from opdock.torch._autograd import Backward, refusal
+from opdock._schema import Schema
+from opdock.torch import _batching, _keys
+from opdock.torch._build import Build, Settings, Tensors, builds, output_types
 from opdock.torch._forward_mode import RefusingTangents
-from opdock.torch._kernel import Kernel, dtype_name
-
-_TYPES = {
-    "double": "float",
-    "int64": "int",
-    "bool": "bool",
-    "string": "str",
-    "double list": "float[]",
-    "int64 list": "int[]",
-    "string list": "str[]",
-}
-_HALVES = (torch.float16, torch.bfloat16)
+from opdock.torch._wiring import types_of
 
 _library = torch.library.Library("opdock", "FRAGMENT")
-_registered: dict[int, "CustomOp"] = {}
-_registering = threading.RLock()
-# A watching thread may be registering, and a child must not inherit that half done.
-os.register_at_fork(
-    before=_registering.acquire, after_in_parent=_registering.release, after_in_child=_registering.release
+# Saved programs hold this signature, so it never changes. No list of numbers is empty: each begins with a 0.
+_library.define(
+    "call(str function, int order, str ports, Tensor[] inputs, str attributes, int[] integers, float[] reals, "
+    "str outputs, Tensor? ticket) -> Tensor[]",
+    tags=(torch.Tag.pt2_compliant_tag,),
 )
+overload = torch.ops.opdock.call.default
 
 
-def custom_op_for(op: _native.Op) -> "CustomOp":
-    with _registering:
-        if op.identity() not in _registered:
-            _registered[op.identity()] = CustomOp(op)
-        return _registered[op.identity()]
+def arguments(
+    schema: Schema, key: str, order: int, inputs: Tensors, settings: Settings, wanted: int, ticket: Tensor | None
+) -> tuple[Any, ...]:
+    """Numbers go in lists, where a compiler can follow them, and all else as text. torch.compile traces this."""
+    given = [index for index, tensor in enumerate(inputs) if tensor is not None]
+    entries, integers, reals = [], [0], [0.0]
+    for index, value in enumerate(settings):
+        if value is None:
+            continue
+        name, kind = schema.attribute_names[index], schema.attribute_types[index]
+        numbers: Any = integers if kind.startswith("int64") else reals if kind.startswith("double") else None
+        if numbers is not None:
+            numbers.extend(value if kind.endswith("list") else [value])
+            value = len(value) if kind.endswith("list") else None
+        elif kind.endswith("list"):
+            value = list(value)
+        entries.append(f"{name!r}: {value!r}")
+    ports = " ".join([schema.input_names[index] for index in given])
+    outputs = " ".join([name for index, name in enumerate(schema.output_names) if wanted >> index & 1])
+    return (
+        key,
+        order,
+        ports,
+        [inputs[index] for index in given],
+        "{" + ", ".join(entries) + "}",
+        integers,
+        reals,
+        outputs,
+        ticket,
+    )
 
 
-def _signature(schema: Schema) -> str:
-    inputs = [f"Tensor{'?' if port['optional'] else ''}" for port in schema.inputs]
-    attributes = [f"{_TYPES[attribute['type']]}?" for attribute in schema.attributes]
-    arguments = [f"{kind} _{name}" for kind, name in zip(inputs + attributes, schema.keywords, strict=True)]
-    results = "Tensor" if len(schema.outputs) == 1 else f"({', '.join(['Tensor'] * len(schema.outputs))})"
-    return f"({', '.join(arguments)}, int wanted) -> {results}"
+def _spread(schema: Schema, wanted: int, results: Sequence[Tensor]) -> Tensors:
+    outputs: list[Tensor | None] = []
+    taken = 0
+    for index in range(len(schema.output_names)):
+        outputs.append(results[taken] if wanted >> index & 1 else None)
+        taken += wanted >> index & 1
+    return tuple(outputs)
 
 
-class CustomOp:
-    def __init__(self, op: _native.Op) -> None:
-        self.schema = schema = Schema(op)
-        name = f"{schema.name}_{schema.version.replace('.', '_')}"
-        rebuilds = sum(other.schema.title == schema.title for other in _registered.values())
-        name += f"_rebuild_{rebuilds}" if rebuilds else ""
+def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
+    key, order = (build.own_key, 0) if build.is_superseded else (build.key, build.order)
+    # A CUDA graph would replay the old kernels, so on a GPU a new build must fail the compiled function's guards.
+    if getattr(inputs[0], "is_cuda", False) is True and not build.own_key:
+        raise AssertionError
+    return _spread(build.schema, wanted, overload(*arguments(build.schema, key, order, inputs, settings, wanted, None)))
 
-        kernel = Kernel(op, schema)
-        _library.define(name + _signature(schema), tags=(torch.Tag.pt2_compliant_tag,))
-        self.overload = getattr(torch.ops.opdock, name).default
-        for key in ("CPU", "CUDA"):
-            _library.impl(name, kernel.run, key)
-        torch.library.register_fake(self.overload, kernel.infer, lib=_library)
 
-        self._always_wanted = 0
-        guarding: Any = RefusingTangents(_library, schema.title)
-        self._subjects = [op.differentiated_input(index) for index in range(len(schema.outputs))]
-        """For each output: the input whose gradient it is, if it is one."""
-        gradient_op, wiring = op.gradient(), op.gradient_wiring()
-        if gradient_op and wiring:
-            gradient = custom_op_for(gradient_op)
-            backward = Backward(schema, gradient.schema, wiring, gradient.overload)
-            self._always_wanted = backward.needed_outputs
-            torch.library.register_autograd(
-                self.overload, backward.backward, setup_context=backward.setup_context, lib=guarding
-            )
-        else:
-            is_gradient = any(subject is not None for subject in self._subjects)
-            torch.library.register_autograd(self.overload, refusal(schema, is_gradient), lib=guarding)
+class _Call:
+    """A call's arguments, in the order of the build that will run it."""
 
-        floating = [port["dtypes"] for port in schema.inputs if "float32" in port["dtypes"]]
-        if any(dtype_name(half) not in dtypes for dtypes in floating for half in _HALVES):
-            for device in ("cpu", "cuda"):
-                _library.impl(name, functools.partial(self._in_float32, device), f"Autocast{device.upper()}")
+    def __init__(
+        self,
+        build: Build,
+        ports: str,
+        tensors: Sequence[Any],
+        attributes: str,
+        integers: list[int],
+        reals: list[float],
+        outputs: str,
+    ) -> None:
+        schema = build.schema
+        self.build = build
+        self.input_positions = _positions(schema, ports, schema.input_names)
+        self.output_positions = _positions(schema, outputs, schema.output_names)
+        self.wanted = sum(1 << position for position in self.output_positions)
+        self.inputs = self.by_input(tensors)
 
-        self._output_names = [port["name"] for port in schema.outputs]
+        settings: list[Any] = [None] * len(schema.attributes)
+        numbers = {"int64": iter(integers[1:]), "double": iter(reals[1:])}
+        entries = _parsed(attributes)
+        for position, value in zip(
+            _positions(schema, " ".join(entries), schema.attribute_names), entries.values(), strict=True
+        ):
+            if rest := numbers.get(schema.attribute_types[position].removesuffix(" list")):
+                value = next(rest) if value is None else [next(rest) for _ in range(value)]
+            settings[position] = value
+        self.settings = tuple(settings)
 
-    def _in_float32(self, device: str, *arguments: Any) -> Any:
-        """Autocast, for an op that cannot read half precision itself."""
-        with torch.autocast(device, enabled=False):
-            return self.overload(*(a.float() if isinstance(a, Tensor) and a.dtype in _HALVES else a for a in arguments))
+    def by_input(self, given: Sequence[Any]) -> tuple[Any, ...]:
+        return _placed(given, self.input_positions, len(self.build.schema.inputs))
 
-    def arguments(
-        self, usual_outputs: list[int], inputs: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], list[int]]:
-        """What `overload` takes for this call, and which of its results to return. torch.compile traces this."""
-        schema = self.schema
-        if len(inputs) > len(schema.inputs):
-            raise TypeError(f"{schema.name}() takes {len(schema.inputs)} inputs, and its attributes by name")
-        names = named.pop(OUTPUTS, None)
-        values = [*inputs, *[named.pop(keyword, None) for keyword in schema.keywords[len(inputs) :]]]
-        if named:
-            raise TypeError(f"{schema.name}() cannot take {', '.join(named)}; its arguments are {schema.signature()}")
-        for port, value in zip(schema.inputs, values):  # noqa: B905 (PyTorch 2.4 cannot trace `strict`)
-            if value is None and not port["optional"]:
-                raise _native.BadCallError(f"{schema.title}: the input {port['name']} is missing")
 
-        if names is None:  # The gradient of an absent input is left out.
-            results = [index for index in usual_outputs if values[self._subjects[index] or 0] is not None]
-        else:
-            for name in names:
-                if name not in self._output_names:
-                    raise _native.BadCallError(
-                        f"{schema.title}: it has no output {name!r}; it has {self._output_names}"
-                    )
-            results = [self._output_names.index(name) for name in names]
-        wanted = self._always_wanted
-        for index in results:
-            wanted |= 1 << index
-        return (*values, wanted), results
+def _placed(items: Sequence[Any], positions: Sequence[int], count: int) -> tuple[Any, ...]:
+    places = dict(zip(positions, items, strict=False))
+    return tuple(places.get(position) for position in range(count))
+
+
+_parsed = functools.lru_cache(256)(ast.literal_eval)
+
+
+def _positions(schema: Schema, names: str, known: list[str]) -> list[int]:
+    for name in names.split():
+        if name not in known:
+            raise _native.BadCallError(f"{schema.title}: the program uses {name}, which needs a later version")
+    return [known.index(name) for name in names.split()]
+
+
+def _build_for(key: str, order: int, ticket: Tensor | None) -> Build:
+    if ticket is None:
+        return _keys.build_of(key, order)
+    # A hook for saved tensors may have copied the ticket, which leaves only its number.
+    forward = getattr(ticket.untyped_storage(), "build", None) or builds.get(int(ticket))
+    if forward is None:
+        raise _native.NotFoundError(f"{key}: the version that ran the forward pass has been unloaded since")
+    return forward.differentiable()[0]
+
+
+def _compute(key: str, order: int, *rest: Any) -> list[Tensor | None]:
+    call = _Call(_build_for(key, order, rest[-1]), *rest[:-1])
+    outputs = call.build.compute(call.inputs, call.settings, call.wanted)
+    ticket = call.inputs[0].new_full((1,), call.build.serial, dtype=torch.int64)
+    ticket.untyped_storage().build = call.build
+    return [*(outputs[position] for position in call.output_positions), ticket]
+
+
+def _infer(key: str, order: int, *rest: Any) -> list[Tensor]:
+    call = _Call(_keys.build_of(key, order), *rest[:-1])
+    schema, first = call.build.schema, call.inputs[0]
+    types = output_types(call.build.op, schema, call.inputs, call.settings)
+    outputs = []
+    for position in call.output_positions:
+        if not (given := types[position]):
+            raise _native.BadCallError(f"{schema.title}: it gives no {schema.output_names[position]} for these inputs")
+        outputs.append(first.new_empty(given[1], dtype=given[0]))
+    return [*outputs, first.new_empty((1,), dtype=torch.int64)]
+
+
+def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+    ctx.key, ctx.order, *rest, _ = inputs
+    call = _Call(_keys.build_of(ctx.key, ctx.order), *rest)
+    # A traced graph may keep this context, so it gets nothing that holds the build.
+    ctx.wiring, ctx.refusal = call.build.wiring, call.build.lack_of_gradient()
+    ctx.settings, ctx.input_positions, ctx.output_positions = call.settings, call.input_positions, call.output_positions
+    outputs = _placed(output, call.output_positions, len(call.build.schema.outputs))
+    ctx.types = types_of(outputs)
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(output[-1], *(ctx.wiring.to_save(call.inputs, outputs) if ctx.wiring else ()))
+
+
+def _backward(ctx: Any, upstreams: list[Tensor | None]) -> tuple[Any, ...]:
+    if ctx.wiring is None:
+        raise _native.BadCallError(ctx.refusal)
+    ticket, *saved = ctx.saved_tensors
+    schema = ctx.wiring.gradient_schema
+
+    def run_gradient(inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
+        return _spread(
+            schema, wanted, overload(*arguments(schema, ctx.key, ctx.order + 1, inputs, settings, wanted, ticket))
+        )
+
+    arrived = _placed(upstreams, ctx.output_positions, len(ctx.types))
+    needed = _placed(ctx.needs_input_grad[3], ctx.input_positions, len(ctx.wiring.slopes))
+    slopes = ctx.wiring.pull_back(run_gradient, saved, ctx.settings, ctx.types, arrived, needed)
+    return None, None, None, [slopes[position] for position in ctx.input_positions], None, None, None, None, None
+
+
+def _vmap(info: Any, in_dims: tuple[Any, ...], key: str, order: int, *rest: Any) -> tuple[list[Any], list[int | None]]:
+    call = _Call(_keys.build_of(key, order), *rest[:-1])
+    tickets = []
+
+    def run_one(inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
+        results = overload(*arguments(call.build.schema, key, order, inputs, settings, wanted, rest[-1]))
+        tickets.append(results[-1])
+        return _spread(call.build.schema, wanted, results)
+
+    outputs = _batching.mapped(
+        call.build, run_one, info.batch_size, call.by_input(in_dims[3]), call.inputs, call.settings, call.wanted
+    )
+    return [*(outputs[position] for position in call.output_positions), tickets[0]], [
+        *(0 for _ in call.output_positions),
+        None,
+    ]
+
+
+_library.impl("call", _compute, "CPU")
+_library.impl("call", _compute, "CUDA")
+torch.library.register_fake(overload, _infer, lib=_library)
+torch.library.register_autograd(overload, _backward, setup_context=_setup_context, lib=RefusingTangents(_library))  # type: ignore[arg-type]
+if hasattr(torch.library, "register_vmap"):  # It came with PyTorch 2.5.
+    torch.library.register_vmap(overload, _vmap, lib=_library)

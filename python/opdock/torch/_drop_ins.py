@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from opdock.torch._function import ops
 from opdock.torch._losses import matching
 from opdock.torch._missing_keys import FillsMissingKeys
-from opdock.torch._one_pass import loss_of
 
 
 def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -49,19 +48,11 @@ def cross_entropy(
     weight = None if weight is None else matching(weight, input)
     if not target.is_floating_point():
         labels = target.long() if target.dtype == torch.uint8 else target
-        both = ops.label_smooth_cross_entropy, ops.label_smooth_cross_entropy_grad
-        loss = loss_of(*both, input, Label=labels, Weight=weight, ignore_index=ignore_index, **settings)
+        loss = ops.label_smooth_cross_entropy(input, labels, Weight=weight, ignore_index=ignore_index, **settings)
         return _as_pytorch_gives_it(loss, input.dtype)
     if ignore_index >= 0:
         raise ValueError(f"ignore_index is {ignore_index}, but the target holds probabilities, and so no index")
-    loss = loss_of(
-        ops.soft_cross_entropy,
-        ops.soft_cross_entropy_grad,
-        input,
-        Target=matching(target, input),
-        Weight=weight,
-        **settings,
-    )
+    loss = ops.soft_cross_entropy(input, matching(target, input), weight, **settings)
     return _as_pytorch_gives_it(loss, torch.promote_types(input.dtype, target.dtype))
 
 

@@ -1,4 +1,4 @@
-"""A custom op would drop a tangent without a word, so forward-mode derivatives are refused."""
+"""A custom op would drop a tangent without a word, so a traced graph refuses forward-mode derivatives."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,21 +15,17 @@ class RefusingTangents:
     Every transform and every compiler calls that kernel, with the tensors of its own level.
     """
 
-    def __init__(self, library: torch.library.Library, title: str) -> None:
+    def __init__(self, library: torch.library.Library) -> None:
         self._library = library
-        self._title = title
 
     def impl(self, name: str, kernel: Callable[..., Any], *more: Any, **named: Any) -> None:
-        def guarded(*arguments: Any) -> Any:
-            if forward_ad._current_level >= 0:
-                self._refuse_tangents(arguments)
-            return kernel(*arguments)
+        def guarded(keys: Any, function: str, order: int, ports: str, inputs: list[torch.Tensor], *rest: Any) -> Any:
+            if forward_ad._current_level >= 0 and any(
+                forward_ad.unpack_dual(each).tangent is not None for each in inputs
+            ):
+                raise _native.BadCallError(
+                    f"{function.split()[0]}: a traced graph has no forward-mode derivatives of it; run it eagerly"
+                )
+            return kernel(keys, function, order, ports, inputs, *rest)
 
         self._library.impl(name, guarded, *more, **named)
-
-    def _refuse_tangents(self, arguments: tuple[Any, ...]) -> None:
-        for each in arguments:
-            if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
-                raise _native.BadCallError(
-                    f"{self._title}: opdock has no forward-mode derivatives; use backward, or detach"
-                )

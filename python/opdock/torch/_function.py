@@ -6,7 +6,10 @@ from torch import Tensor
 
 import opdock
 from opdock import _native
-from opdock.torch._custom_op import custom_op_for
+from opdock._schema import Schema
+from opdock.torch import _custom_op, _keys, _routes
+from opdock.torch._build import Build
+from opdock.torch._signature import Signature
 
 
 class Function:
@@ -19,25 +22,33 @@ class Function:
         self._host = host
         self._versions = versions
         self._usual_outputs: list[str] | None = None
+        self._key = ""
 
     def _switch_to(self, op: _native.Op) -> None:
-        custom = custom_op_for(op)
-        self._usual_outputs = custom.schema.usual_outputs(self._usual_outputs)
-        self._current = custom, custom.schema.output_positions(self._usual_outputs)
-        custom.schema.document(self)
+        before = self._key and self._current[0]
+        self._key = self._key or _keys.new_key(self, *self._name_and_range(Schema(op)))
+        build = Build(op, self._key)
+        self._usual_outputs = build.schema.usual_outputs(self._usual_outputs)
+        self._current: tuple[Build, Signature] = build, Signature(build, self._usual_outputs)
+        build.schema.document(self)
+        if before:
+            before.supersede()
 
-    def __call__(self, *inputs: Tensor | None, **named: Any) -> Any:
-        current, usual_outputs = self._current
-        arguments, results = current.arguments(usual_outputs, inputs, named)
-        outputs = current.overload(*arguments)
-        if isinstance(outputs, Tensor):
-            return outputs
+    def _name_and_range(self, schema: Schema) -> tuple[str, str]:
+        return schema.name, self._versions or schema.version.partition(".")[0]
+
+    def __call__(self, *given: Tensor | None, **named: Any) -> Any:
+        build, signature = self._current
+        inputs, settings, wanted, results = signature.read(given, named)
+        outputs = _routes.run(build, inputs, settings, wanted)
         return outputs[results[0]] if len(results) == 1 else tuple([outputs[index] for index in results])
 
-    def custom_op(self, *inputs: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:
-        """The custom op that this call would run, and its arguments, as `torch.library.opcheck` takes them."""
-        current, usual_outputs = self._current
-        return current.overload, current.arguments(usual_outputs, inputs, named)[0]
+    def custom_op(self, *given: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:
+        """The custom op that a graph has for this call, and its arguments, as `torch.library.opcheck` takes them."""
+        build, signature = self._current
+        inputs, settings, wanted, _ = signature.read(given, named)
+        wanted |= build.wiring.needed_outputs if build.wiring else 0
+        return _custom_op.overload, _custom_op.arguments(build.schema, build.key, 0, inputs, settings, wanted, None)
 
     def __deepcopy__(self, _memo: object) -> "Function":
         return self
@@ -45,7 +56,7 @@ class Function:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._host is not opdock.default_host:
             raise TypeError(f"cannot pickle {self!r}, because it is not of opdock.default_host")
-        return op, (self.__name__, self._versions or self.version.partition(".")[0])
+        return op, self._name_and_range(self._current[0].schema)
 
     def __repr__(self) -> str:
         return f"<opdock.torch op {self.__name__} {self.version}>"

@@ -1,5 +1,6 @@
 """Bad data on a GPU, which a call cannot report at once without waiting for the device."""
 
+import weakref
 from collections import deque
 from collections.abc import Callable
 
@@ -9,7 +10,10 @@ from torch import Tensor
 from opdock import _native
 from opdock._schema import Schema
 
-_records: dict[tuple[_native.Op, torch.device], _native.FaultRecord] = {}
+_records: dict[tuple[_native.Op, torch.device], tuple[_native.FaultRecord, Callable[[], object]]] = {}
+"""Each keeps its op loaded, since its kernels may still be queued. Beside it is a weak reference to its user."""
+_captured: set[object] = set()
+"""A CUDA graph may run its kernels at any time, and nothing says when it has gone."""
 _on_their_way: deque[tuple[torch.cuda.Event, Tensor, Callable[[Tensor], None]]] = deque()
 
 
@@ -41,12 +45,17 @@ def _judge_arrivals(wait: bool = False) -> None:
         judge(copy)
 
 
-def record_for(op: _native.Op, device: torch.device) -> _native.FaultRecord:
+def record_for(op: _native.Op, user: object, device: torch.device) -> _native.FaultRecord:
     """Raises first, if an earlier call of the op is known to have met bad data."""
-    record = _records.get((op, device))
-    if record is None:
-        record = _records.setdefault((op, device), _native.FaultRecord(op, str(device)))
-    if record.is_raised() and not torch.cuda.is_current_stream_capturing():
+    is_capturing = torch.cuda.is_current_stream_capturing()
+    if is_capturing:
+        _captured.add(user)
+    if (op, device) not in _records:
+        if not is_capturing and any(other() is None for _, other in _records.copy().values()):
+            check_errors()
+        _records.setdefault((op, device), (_native.FaultRecord(op, str(device)), weakref.ref(user)))
+    record = _records[op, device][0]
+    if record.is_raised() and not is_capturing:
         check_errors()
     return record
 
@@ -55,13 +64,16 @@ def check_errors() -> None:
     """Waits for the GPUs that opdock has used, and gives any error or warning about data that was sent there."""
     _judge_arrivals(wait=True)
     records = _records.copy()
+    unused = [key for key, (_, user) in records.items() if user() is None]
     for device in {device for _, device in records}:
         torch.cuda.synchronize(device)
     messages = []
-    for (op, _), record in records.items():
+    for (op, _), (record, _) in records.items():
         try:
             record.check()
         except _native.BadDataError as error:
             messages.append(f"{Schema(op).title}: {error}")
+    for key in unused:
+        _records.pop(key, None)
     if messages:
         raise _native.BadDataError(f"{messages[0]} (in an earlier call on the GPU, which gave NaN for it)")

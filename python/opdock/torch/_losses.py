@@ -11,6 +11,8 @@ from opdock.torch._function import ops
 
 def matching(target: Tensor, scores: Tensor) -> Tensor:
     """Targets often come as integers or booleans, or in another precision."""
+    if target.dtype == scores.dtype and scores.is_floating_point():
+        return target
     if scores.dtype == torch.float64:
         return target.double()
     return target if target.dtype in (torch.float16, torch.bfloat16) else target.float()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KIT = Path(__file__).resolve().parent.parent
+LEAST_CORES_TO_SHARE = 8
 
 
 def shared_folder(variable: str, name: str) -> Path:
@@ -53,6 +54,13 @@ class Machine:
             # LeakSanitizer needs ptrace and /proc, which a bare root or a sandbox may not give it.
             "ASAN_OPTIONS": "allocator_may_return_null=1:detect_leaks=0",
         }
+
+    def shares_its_gpu(self) -> bool:
+        """Whether several processes may use it at once, and have the cores to."""
+        query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+        if self.rehearsal or len(os.sched_getaffinity(0)) < LEAST_CORES_TO_SHARE or not shutil.which(query[0]):
+            return False
+        return set(subprocess.run(query, capture_output=True, text=True).stdout.split()) == {"Default"}
 
     def describe(self) -> str:
         built = (KIT / "built.txt").read_text().strip()

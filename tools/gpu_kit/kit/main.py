@@ -44,7 +44,8 @@ def main() -> int:
         for number in numbers:
             # What a stage leaves of its time goes to the next.
             deadline += given.seconds * STAGES[number].share / shares
-            for result in run_stage(number, STAGES[number].steps(machine), deadline, report.folder):
+            side_by_side = STAGES[number].may_share and machine.shares_its_gpu()
+            for result in run_stage(number, STAGES[number].steps(machine), deadline, report.folder, side_by_side):
                 report.add(result)
         print(f"\n{report.summary(with_tables=False)}\nThe summary and the archive are in {given.output}")
         return 0 if report.passed() else 1

@@ -12,6 +12,7 @@ from kit.steps import Step
 
 # These are the slowest on the harness, and the project's own tests run them there.
 SLOW_TESTS = "CrfProperty.*:*Long*:*AllKernels*:*EveryTileSize*:*TheMostTags*:*Thousands*"
+PARTS = 5  # Of the conformance suite, and of the CRF's tests.
 GPU_TESTS = [
     "test_crf.py",
     "test_crf_arguments.py",
@@ -19,6 +20,7 @@ GPU_TESTS = [
     "test_distribution.py",
     "test_drop_ins.py",
     "test_module_state.py",
+    "test_transforms.py",
 ]
 
 
@@ -27,6 +29,8 @@ class Stage:
     title: str
     share: float
     steps: Callable[[Machine], list[Step]]
+    may_share: bool = False
+    """Whether its steps may run side by side. Most of a test's time goes to the CPU."""
 
 
 def module(name: str, *words: str | Path) -> list[str | Path]:
@@ -57,14 +61,25 @@ def agreement(machine: Machine) -> list[Step]:
 
 
 def tests(machine: Machine) -> list[Step]:
-    groups = ["pointwise", "refusals"] if machine.rehearsal else []
     no_suite = why_no_file("OPDOCK_CONFORMANCE", "conformance", "run.py")
-    steps = [Step("conformance", module("conformance", machine.home, *groups), 12, why_skipped=no_suite)]
+    parts = 1 if machine.rehearsal else PARTS
+    groups = ["pointwise", "refusals"] if machine.rehearsal else []
+    steps = [
+        Step(
+            f"conformance {part + 1}", module("conformance", machine.home, f"{part}/{parts}", *groups), 3, {}, no_suite
+        )
+        for part in range(parts)
+    ]
     for test in sorted((machine.home / "bin").glob("*_test")):
         for plugin in machine.home.glob(f"*plugins/{test.name.removesuffix('_test')}.so"):
             command = [str(test), f"--gtest_filter=-{SLOW_TESTS}"] if machine.rehearsal else [str(test)]
-            share = 12 if plugin.stem == "linear_chain_crf" else 1
-            steps.append(Step(plugin.stem, command, share, {"OPDOCK_TEST_PLUGIN": str(plugin)}))
+            settings = {"OPDOCK_TEST_PLUGIN": str(plugin)}
+            if plugin.stem != "linear_chain_crf":
+                steps.append(Step(plugin.stem, command, 1, settings))
+                continue
+            for part in range(parts):
+                shard = {"GTEST_TOTAL_SHARDS": str(parts), "GTEST_SHARD_INDEX": str(part)}
+                steps.append(Step(f"{plugin.stem} {part + 1}", command, 3, settings | shard))
     steps.append(Step("C API", [machine.home / "bin/c_api_test", "--gtest_filter=*Stream*"]))
     return [*steps, Step("pipelines", [machine.home / "bin/pipeline_test", "--gtest_filter=Pipeline.*"])]
 
@@ -76,7 +91,13 @@ def benchmarks(machine: Machine) -> list[Step]:
         why_skipped = why_no_modules("jax", "torch") or why_skipped
         return Step(f"bench {name}", command + ["--rehearse"] * machine.rehearsal, share, why_skipped=why_skipped)
 
-    return [part("crf", 12), part("losses", 8), part("overheads", 1, why_no_package()), part("cliffs", 2)]
+    return [
+        part("losses", 10),
+        part("overheads", 3, why_no_package()),
+        part("distribution", 3),
+        part("crf", 20),
+        part("cliffs", 2),
+    ]
 
 
 def scrutiny(machine: Machine) -> list[Step]:
@@ -106,7 +127,7 @@ def scrutiny(machine: Machine) -> list[Step]:
 
 STAGES = {
     1: Stage("agreement with the CPU", 25, agreement),
-    2: Stage("the conformance suite and the plugins' tests", 115, tests),
+    2: Stage("the conformance suite and the plugins' tests", 115, tests, may_share=True),
     3: Stage("benchmarks", 245, benchmarks),
     4: Stage("compute-sanitizer, PyTorch, swaps and profiles", 125, scrutiny),
 }

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
@@ -72,16 +73,24 @@ def run_step(step: Step, seconds: float, folder: Path) -> tuple[str, str]:
     return verdict, f"{signal.strsignal(-process.returncode)}, after: {lines[-1]}" if crashed else lines[-1]
 
 
-def run_stage(number: int, steps: Sequence[Step], deadline: float, folder: Path) -> Iterator[Result]:
-    """A step may overrun its share, but each later one keeps half of its own."""
+def result_of(number: int, step: Step, seconds: float, folder: Path) -> Result:
+    if step.why_skipped:
+        return Result(number, step.name, SKIPPED, 0, step.why_skipped)
+    start = time.monotonic()
+    own_folder = folder / f"{number}-{re.sub(r'[^a-z0-9_]+', '-', step.name.lower())}"
+    own_folder.mkdir()
+    verdict, remark = run_step(step, seconds, own_folder)
+    return Result(number, step.name, verdict, time.monotonic() - start, remark)
+
+
+def run_stage(
+    number: int, steps: Sequence[Step], deadline: float, folder: Path, side_by_side: bool = False
+) -> Iterator[Result]:
+    """In turn, a step may overrun its share, but each later one keeps half of its own."""
+    if side_by_side:
+        with ThreadPoolExecutor(len(steps)) as pool:
+            yield from pool.map(lambda step: result_of(number, step, deadline - time.monotonic(), folder), steps)
+        return
     for index, step in enumerate(steps):
-        if step.why_skipped:
-            yield Result(number, step.name, SKIPPED, 0, step.why_skipped)
-            continue
-        start = time.monotonic()
         later = sum(each.share for each in steps[index + 1 :] if not each.why_skipped)
-        seconds = (deadline - start) * (1 - later / (step.share + later) / 2)
-        own_folder = folder / f"{number}-{re.sub(r'[^a-z0-9_]+', '-', step.name.lower())}"
-        own_folder.mkdir()
-        verdict, remark = run_step(step, seconds, own_folder)
-        yield Result(number, step.name, verdict, time.monotonic() - start, remark)
+        yield result_of(number, step, (deadline - time.monotonic()) * (1 - later / (step.share + later) / 2), folder)

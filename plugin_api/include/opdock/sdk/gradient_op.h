@@ -19,6 +19,18 @@ inline bool holds(const std::vector<std::string>& names, const std::string& name
   return std::ranges::find(names, name) != names.end();
 }
 
+/// For an op whose calls may be stacked, in all ports but those that are shared.
+inline Op::Batch stacking(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+                          const std::vector<std::string>& shared, bool has_plain_mean) {
+  Op::Batch batch{.batched = {}, .shared = shared, .has_plain_mean = has_plain_mean};
+  for (const auto* ports : {&inputs, &outputs}) {
+    for (const Port& port : *ports) {
+      if (!holds(shared, port.name)) batch.batched.push_back(port.name);
+    }
+  }
+  return batch;
+}
+
 /// The position of the port P among `ports`, if `name` is "P@GRAD". Otherwise -1.
 inline int index_of_differentiated(const std::vector<Port>& ports, const std::string& name) {
   if (!name.ends_with(kGradientSuffix)) return -1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/sdk/domain.h>
+#include <opdock/sdk/gradient_op.h>
 #include <opdock/sdk/schema.h>
 
 #include <string>
@@ -53,7 +54,8 @@ inline Op pointwise_op(PointwiseLoss loss) {
           .infer = detail::infer_pointwise,
           .gradient = Gradient{.inputs = loss.gradients},
           .examples = loss.examples,
-          .sample = [loss](const Sampler& sampler) { detail::sample_pointwise(sampler, loss); }};
+          .sample = [loss](const Sampler& sampler) { detail::sample_pointwise(sampler, loss); },
+          .batch = detail::stacking(loss.inputs, loss.outputs, {}, /*has_plain_mean=*/true)};
 }
 
 }  // namespace opdock::sdk

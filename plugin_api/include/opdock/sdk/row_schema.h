@@ -111,7 +111,9 @@ inline Op row_schema(RowOp op, bool is_loss) {
           .gradient = Gradient{.inputs = op.gradients, .offers_loss = is_loss},
           .rules = rules,
           .examples = op.examples,
-          .sample = [op](const Sampler& sampler) { sample_rows(sampler, op); }};
+          .sample = [op](const Sampler& sampler) { sample_rows(sampler, op); },
+          // Labels may weigh the mean, or be left out of it.
+          .batch = stacking(op.inputs, op.outputs, op.class_inputs, std::ranges::none_of(op.inputs, is_label))};
 }
 
 }  // namespace detail

@@ -82,6 +82,14 @@ struct Gradient {
 };
 
 struct Op {
+  /// How many calls can be made as one. <opdock/ext/batch.h> has the rules.
+  struct Batch {
+    uint32_t rank = 0;
+    std::vector<std::string> batched;  ///< Inputs and outputs.
+    std::vector<std::string> shared{};
+    bool has_plain_mean = false;
+  };
+
   std::string name;
   std::string doc;
   std::vector<Port> inputs;
@@ -92,6 +100,7 @@ struct Op {
   std::vector<std::string> rules{};  ///< What Fault::rule indexes.
   std::vector<Example> examples{};
   std::function<void(const Sampler&)> sample{};  ///< Without it, `opdock check` has only the examples.
+  std::optional<Batch> batch{};
 };
 
 struct Version {

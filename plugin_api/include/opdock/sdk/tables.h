@@ -1,6 +1,7 @@
 // Turns a Plugin into the ABI's tables.
 #pragma once
 
+#include <opdock/ext/batch.h>
 #include <opdock/ext/second_derivative.h>
 #include <opdock/plugin.h>
 #include <opdock/sdk/gradient_inference.h>
@@ -222,7 +223,8 @@ class Tables {
     opdock_op& forward = op_table(forward_stage, op, 0);
     listed.push_back(&forward);
     static constexpr opdock_samples kSamples{sizeof kSamples, sample};
-    if (op.sample) set_extension(forward, OPDOCK_EXT_SAMPLES, &kSamples);
+    if (op.sample) add_extension(forward, OPDOCK_EXT_SAMPLES, &kSamples);
+    if (op.batch) add_extension(forward, OPDOCK_EXT_BATCH, batch_table(op, *op.batch));
     if (!gradient) return;
 
     Stage& backward_stage = *keep(Stage{gradient, &forward_stage});
@@ -234,12 +236,32 @@ class Tables {
 
     auto& second = new_table<opdock_second_derivative>();
     second.op = &op_table(*keep(Stage{keep(second_derivative_op(op, *gradient)), &backward_stage}), op, 2);
-    set_extension(backward, OPDOCK_EXT_SECOND_DERIVATIVE, &second);
+    add_extension(backward, OPDOCK_EXT_SECOND_DERIVATIVE, &second);
   }
 
-  void set_extension(opdock_op& table, const char* name, const void* content) {
-    table.extension_count = 1;
-    table.extensions = keep<const opdock_extension*>(keep(opdock_extension{sizeof(opdock_extension), name, content}));
+  void add_extension(opdock_op& table, const char* name, const void* content) {
+    auto& all = *keep(std::vector(table.extensions, table.extensions + table.extension_count));
+    all.push_back(keep(opdock_extension{sizeof(opdock_extension), name, content}));
+    table.extension_count = all.size();
+    table.extensions = all.data();
+  }
+
+  const opdock_batch* batch_table(const Op& op, const Op::Batch& batch) {
+    const auto bits = [](const std::vector<Port>& ports, const std::vector<std::string>& names) {
+      uint64_t set = 0;
+      for (size_t at = 0; at < ports.size() && at < std::numeric_limits<uint64_t>::digits; ++at)
+        set |= uint64_t{holds(names, ports[at].name)} << at;
+      return set;
+    };
+    for (const auto* names : {&batch.batched, &batch.shared}) {
+      for (const std::string& name : *names) {
+        if (index_of(op.inputs, name) < 0 && index_of(op.outputs, name) < 0)
+          fail("the batch of ", op.name, " names ", name, ", which is no port");
+      }
+    }
+    return keep(opdock_batch{sizeof(opdock_batch), batch.rank, bits(op.inputs, batch.batched),
+                             bits(op.outputs, batch.batched), bits(op.inputs, batch.shared),
+                             batch.has_plain_mean ? 1U : 0U});
   }
 
   // An example serves a gradient op if it gives a gradient that arrives.

@@ -1,0 +1,29 @@
+"""What PyTorch is doing around a call."""
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from opdock import _native
+
+_transforms_are_active = torch._C._are_functorch_transforms_active
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_jit_trace = torch._C._get_tracing_state
+
+
+def is_transforming() -> bool:
+    """Whether a transform of torch.func, or forward mode, is on."""
+    return _transforms_are_active() or forward_ad._current_level >= 0
+
+
+def is_observed() -> bool:
+    """Whether a tracer or a dispatch mode must see each op."""
+    return bool(_dispatch_modes() or _jit_trace())
+
+
+def are_plain(*tensors: Tensor | None) -> bool:
+    """Whether Python may simply read their values."""
+    return (
+        not (torch.compiler.is_compiling() or _transforms_are_active() or is_observed())
+        and _native.survey(tensors) >= 0
+    )

@@ -1,0 +1,150 @@
+"""The short way for eager calls, in which a scalar loss finds its gradients with its value."""
+
+import gc
+import math
+import weakref
+
+import opdock
+import opdock.torch as ot
+import pytest
+import torch
+from places import install
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+
+@pytest.fixture
+def pair():
+    torch.manual_seed(0)
+    return torch.randn(4, 5, requires_grad=True), torch.randn(4, 5, requires_grad=True)
+
+
+def slopes(loss, inputs, **options):
+    return torch.autograd.grad(loss, inputs, **options)
+
+
+@pytest.mark.parametrize("scale", [1, -3.5, 0, math.inf])
+def test_every_backward_pass_gives_pytorchs_gradients(pair, scale):
+    ours, theirs = (loss(*pair) * scale for loss in (ot.huber_loss, functional.huber_loss))
+    want = slopes(theirs, pair)
+    for _ in range(3):
+        got = slopes(ours, pair, retain_graph=True)
+        torch.testing.assert_close(got, want)
+        got[0].add_(1)
+    ours.backward()
+    with pytest.raises(RuntimeError, match="second time"):
+        ours.backward()
+
+
+def test_an_input_that_was_changed_in_place_is_an_error(pair):
+    scores = pair[0] * 1
+    loss = ot.huber_loss(scores, pair[1])
+    scores.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_loss_may_be_changed_in_place(pair):
+    loss = ot.huber_loss(*pair)
+    loss /= 4
+    torch.testing.assert_close(slopes(loss, pair), slopes(functional.huber_loss(*pair) / 4, pair))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_without_gradients_nothing_is_recorded(pair, mode):
+    with mode():
+        loss = ot.huber_loss(*pair)
+    assert not loss.requires_grad
+    torch.testing.assert_close(loss, functional.huber_loss(*pair))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing_gives_the_same_gradients(pair, reentrant):
+    checkpoint(lambda x, y: ot.huber_loss(x.exp(), y), *pair, use_reentrant=reentrant).backward()
+    torch.testing.assert_close(
+        [each.grad for each in pair], slopes(functional.huber_loss(pair[0].exp(), pair[1]), pair)
+    )
+
+
+def test_hooks_see_the_gradients_that_wait_and_the_backward_pass_frees_them(pair):
+    seen = []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda each: (seen.append(weakref.ref(each)), each)[1], lambda each: each
+    ):
+        loss = ot.huber_loss(pair[0], pair[1].detach())
+    assert len(seen) == 3
+    loss.backward()
+    assert seen[2]() is None
+
+
+def test_a_loss_scale_reaches_a_half_precision_gradient_in_time():
+    scores = torch.full([1 << 16], 1e-4, dtype=torch.half, requires_grad=True)
+    (slope,) = slopes(ot.huber_loss(scores, torch.zeros(1 << 16)) * 2**16, scores)
+    torch.testing.assert_close(slope, scores.detach())
+
+
+def test_a_lazy_sign_or_another_default_device_changes_nothing(pair):
+    negated = torch.complex(*pair).conj().imag
+    assert negated.is_neg()
+    with torch.device("meta"):
+        loss = ot.huber_loss(negated, pair[0])
+    torch.testing.assert_close(loss, functional.huber_loss(-pair[1], pair[0]))
+
+
+def test_batched_upstream_gradients(pair):
+    for reduction, shape in (("mean", (3,)), ("none", (3, 4, 5))):
+        arriving = torch.randn(shape)
+        losses = (loss(*pair, reduction=reduction) for loss in (ot.huber_loss, functional.huber_loss))
+        torch.testing.assert_close(
+            *(slopes(loss, pair, grad_outputs=arriving, is_grads_batched=True) for loss in losses)
+        )
+
+
+def test_a_dispatch_mode_sees_both_passes(pair):
+    seen = []
+
+    class Recording(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, arguments=(), named=None):
+            seen.append(op.namespace)
+            return op(*arguments, **(named or {}))
+
+    with Recording():
+        got = slopes(ot.huber_loss(*pair), pair)
+    assert seen.count("opdock") == 2
+    torch.testing.assert_close(got, slopes(functional.huber_loss(*pair), pair))
+
+
+WAYS = {
+    "eager": lambda f: f,
+    "checkpointed": lambda f: lambda x: checkpoint(f, x, use_reentrant=False),
+    "compiled": lambda f: torch.compile(f, fullgraph=True),
+    "exported": lambda f: torch.export.export(
+        type("M", (torch.nn.Module,), {"forward": lambda _, x: f(x)})(), (torch.ones(1),)
+    ).module(),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_version_stays_loaded_only_while_a_backward_pass_needs_it(tmp_path, way):
+    torch.compiler.reset()
+    host, events = opdock.Host([install("v1_0_times_2", tmp_path)]), []
+    host.subscribe(lambda event: events.append(event.kind))
+    stretch = ot.op("stretch", host=host)
+    total = WAYS[way](lambda x: stretch(x).sum())
+    x = torch.ones(1, requires_grad=True)
+    pending = total(x)
+
+    def unloads_after(swap=None):
+        if swap:
+            install(swap, tmp_path)
+        gc.collect()
+        host.reload()
+        return events.count("unloaded")
+
+    assert unloads_after("v1_1_times_3") == 0
+    assert (pending.item(), slopes(pending, x)[0].item()) == (2, 2)
+    del pending
+    assert unloads_after() == 1
+    for swaps, (build, factor) in enumerate([("v1_0_times_7", 7), ("v1_1_times_3", 3)] * 6):
+        assert unloads_after(build) == 2 + swaps
+        assert slopes(total(x), x)[0].item() == factor
