@@ -37,7 +37,7 @@ def judge(part: str, tables: list[Table]) -> list[Table]:
     if part == "losses":
         targets += other_losses(*tables)
     if part == "overheads":
-        targets.append(("opdock.torch.CRF on ner, eager, over pytorch-crf", tables[0].rows[-1][-1], AT_LEAST, 100))
+        targets.append(("opdock.torch.CRF on ner, eager, over pytorch-crf", tables[0].rows[0][-1], AT_LEAST, 100))
     rows: list[list[Cell]] = []
     for what, figure, bound, target in targets:
         met = figure != FAILED and (float(figure) >= target if bound == AT_LEAST else float(figure) <= target)

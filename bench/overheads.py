@@ -1,9 +1,9 @@
 """What a small call costs, from the command line, from Python and from PyTorch."""
 
+import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tables import Table
@@ -12,6 +12,7 @@ from workloads import WORKLOADS
 
 CONFIGS = Path(__file__).resolve().parent.parent / "configs"
 CALLS_IN_A_SAMPLE = 1000
+TURNS = 5
 
 
 def process_milliseconds(program: Path) -> float:
@@ -37,25 +38,54 @@ def python_microseconds() -> float:
     return median_milliseconds(calls) * 1000 / CALLS_IN_A_SAMPLE
 
 
-def eager_milliseconds(crf: Any, device: str) -> float:
+def in_turns(ours: Callable[[], object], theirs: Callable[[], object], device: str) -> tuple[float, float]:
+    """Our milliseconds, and theirs over ours."""
+    turns = [[torch_milliseconds(run, device, seconds=0.1) for run in (ours, theirs)] for _ in range(TURNS)]
+    return statistics.median(own for own, _ in turns), statistics.median(peer / own for own, peer in turns)
+
+
+def crf_calls(name: str, device: str) -> Iterator[tuple[str, float, float]]:
     import torch
-
-    inputs = WORKLOADS["ner"].tensors()
-    emission = torch.tensor(inputs["Emission"], device=device, requires_grad=True)
-    labels = torch.tensor(inputs["Label"], device=device)
-    module = crf(emission.shape[-1], batch_first=True).to(device)
-    mask = torch.ones_like(labels, dtype=torch.bool)
-    return torch_milliseconds(lambda: module(emission, labels, mask).backward(), device)
-
-
-def small_calls(opdock: Opdock) -> Iterator[Table]:
     import torchcrf
     from opdock.torch import CRF
 
-    ours, theirs = (eager_milliseconds(crf, opdock.peer_device) for crf in (CRF, torchcrf.CRF))
+    inputs = WORKLOADS[name].tensors()
+    emission = torch.tensor(inputs["Emission"], device=device, requires_grad=True)
+    labels = torch.tensor(inputs["Label"], device=device)
+    mask = torch.ones_like(labels, dtype=torch.bool)
+    ours, theirs = (crf(emission.shape[-1], batch_first=True).to(device) for crf in (CRF, torchcrf.CRF))
+    yield (
+        f"`CRF` on {name}, forward and backward",
+        *in_turns(
+            lambda: ours(emission, labels, mask).backward(), lambda: theirs(emission, labels, mask).backward(), device
+        ),
+    )
+    yield (
+        f"`CRF.decode` on {name}",
+        *in_turns(lambda: ours.decode(emission, mask), lambda: theirs.decode(emission, mask), device),
+    )
+
+
+def small_loss(name: str, device: str) -> tuple[str, float, float]:
+    import opdock.torch
+    import torch
+
+    scores, targets = torch.randn(256, device=device, requires_grad=True), torch.rand(256, device=device)
+    ours, theirs = (getattr(module, name) for module in (opdock.torch, torch.nn.functional))
+    times = in_turns(lambda: ours(scores, targets).backward(), lambda: theirs(scores, targets).backward(), device)
+    return f"`{name}` on 256 elements, forward and backward", *times
+
+
+def small_calls(opdock: Opdock) -> Iterator[Table]:
+    device = opdock.peer_device
+    table = Table("Eager calls in PyTorch", ["What", "opdock, in ms", "Over pytorch-crf, or PyTorch's own"])
+    for name in ("ner", "sentence"):
+        for row in crf_calls(name, device):
+            table.add(*row)
+    for name in ("huber_loss", "binary_cross_entropy_with_logits"):
+        table.add(*small_loss(name, device))
+    yield table
     table = Table("Small calls", ["What", "Figure"])
     table.add("`opdock run` on a small config, the whole process, in ms", process_milliseconds(opdock.program))
     table.add("One small op from Python, in µs", python_microseconds())
-    table.add("`opdock.torch.CRF` on ner, eager, forward and backward, in ms", ours)
-    table.add("That, over pytorch-crf", theirs / ours)
     yield table

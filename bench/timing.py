@@ -48,12 +48,12 @@ def unless_it_fails(measure: Callable[[], Result]) -> Result | None:
         return None
 
 
-def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = False) -> float:
+def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = False, seconds: float = 0.5) -> float:
     """On a GPU, the final synchronisation counts, as it does for opdock."""
     import torch
 
     if device == "cpu":
-        return median_milliseconds(run)
+        return median_milliseconds(run, seconds)
     if as_graph:
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())  # The inputs were made there.
@@ -69,7 +69,7 @@ def torch_milliseconds(run: Callable[[], object], device: str, as_graph: bool = 
         run()
         torch.cuda.synchronize()
 
-    return median_milliseconds(run_and_wait)
+    return median_milliseconds(run_and_wait, seconds)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ void bind_host(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_raw_call(nb::module_& module);
 void bind_tensor_op(nb::module_& module);
+void bind_small_tensors(nb::module_& module);
 void bind_kept_rows(nb::module_& module);
 
 }  // namespace opdock::python

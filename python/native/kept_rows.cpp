@@ -2,7 +2,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 
-#include "bindings.h"
+#include "gil.h"
 
 namespace opdock::python {
 namespace {
@@ -13,16 +13,17 @@ using Matrix = nb::ndarray<const T, nb::ndim<2>, nb::device::cpu>;
 nb::list kept_rows(const Matrix<int64_t>& numbers, const std::optional<Matrix<bool>>& mask) {
   if (mask && (mask->shape(0) != numbers.shape(0) || mask->shape(1) != numbers.shape(1)))
     throw nb::value_error("the mask has another shape");
+  const auto elements = numbers.view();
+  const auto flags = mask ? std::optional(mask->view()) : std::nullopt;
   nb::list rows;
-  for (size_t row = 0; row < numbers.shape(0); ++row) {
-    const auto is_kept = [&](size_t column) { return !mask || (*mask)(row, column); };
+  for (size_t row = 0; row < elements.shape(0); ++row) {
+    const auto is_kept = [&](size_t column) { return !flags || (*flags)(row, column); };
     Py_ssize_t count = 0;
-    for (size_t column = 0; column < numbers.shape(1); ++column) count += is_kept(column) ? 1 : 0;
-    const nb::object kept = nb::steal(PyList_New(count));
-    if (!kept) throw nb::python_error();
-    for (size_t column = 0, at = 0; column < numbers.shape(1); ++column) {
+    for (size_t column = 0; column < elements.shape(1); ++column) count += is_kept(column) ? 1 : 0;
+    const nb::object kept = result_of([&] { return PyList_New(count); });
+    for (size_t column = 0, at = 0; column < elements.shape(1); ++column) {
       if (is_kept(column))
-        PyList_SetItem(kept.ptr(), static_cast<Py_ssize_t>(at++), nb::int_(numbers(row, column)).release().ptr());
+        PyList_SetItem(kept.ptr(), static_cast<Py_ssize_t>(at++), PyLong_FromLongLong(elements(row, column)));
     }
     rows.append(kept);
   }

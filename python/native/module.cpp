@@ -66,5 +66,6 @@ NB_MODULE(_native, module) {
   bind_function(module);
   bind_raw_call(module);
   bind_tensor_op(module);
+  bind_small_tensors(module);
   bind_kept_rows(module);
 }

@@ -3,6 +3,8 @@
 #include <boost/container/small_vector.hpp>
 #include <span>
 
+#include "gil.h"
+
 namespace opdock::python {
 
 /// Most ops have so few ports that this allocates nothing.
@@ -12,6 +14,13 @@ using PerPort = boost::container::small_vector<T, 8>;
 template <class T>
 std::span<const T> all_of(const PerPort<T>& list) {
   return {list.data(), list.size()};
+}
+
+template <class Items>
+nb::object tuple_of(const Items& items) {
+  nb::object tuple = result_of([&] { return PyTuple_New(std::ssize(items)); });
+  for (Py_ssize_t at = 0; const nb::handle item : items) PyTuple_SetItem(tuple.ptr(), at++, item.inc_ref().ptr());
+  return tuple;
 }
 
 }  // namespace opdock::python

@@ -1,174 +1,34 @@
-// An op on PyTorch's CPU tensors, in one native call. It reaches them through Python, so that nothing links PyTorch.
-#include <opdock/bound_call.h>
+// An op on PyTorch's CPU tensors, from a function's arguments to its results in one native call.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 #include <opdock/wording.h>
 
-#include "executors.h"
-#include "gil.h"
-#include "per_port.h"
-#include "values.h"
+#include "tensor_calls.h"
 
 namespace opdock::python {
 namespace {
 
-nb::object interned(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
+constexpr size_t kMostPorts = std::numeric_limits<int64_t>::digits;
 
-nb::object get(nb::handle object, nb::handle name) {
-  return result_of([&] { return PyObject_GetAttr(object.ptr(), name.ptr()); });
+// A bit for each input that requires a gradient, or -1 unless all have memory that a kernel can read.
+template <class Inputs>
+int64_t survey(const Inputs& inputs) {
+  const PyTorch& torch = PyTorch::get();
+  if (inputs.size() > kMostPorts) return -1;
+  int64_t varying = 0;
+  for (size_t port = 0; port < inputs.size(); ++port) {
+    const nb::handle given = inputs[port];
+    if (given.is_none()) continue;
+    if (!torch.has_memory(given) || !(torch.is_on_cpu(given) || torch.is_on_gpu(given))) return -1;
+    if (torch.requires_gradient(given)) varying |= int64_t{1} << port;
+  }
+  return varying;
 }
-nb::object call_method(nb::handle object, nb::handle name) {
-  return result_of([&] { return PyObject_CallMethodObjArgs(object.ptr(), name.ptr(), nullptr); });
-}
-
-struct Torch {
-  nb::module_ module = nb::module_::import_("torch");
-  nb::object tensor_type = module.attr("Tensor");
-  nb::object parameter_type = module.attr("nn").attr("Parameter");
-  nb::object empty = module.attr("empty");
-  nb::object is_functional = module.attr("_is_functional_tensor");
-  nb::object cpu = module.attr("device")("cpu");
-  nb::object thread_count = module.attr("get_num_threads");
-  nb::object has_storage = module.attr("_C").attr("_has_storage");
-  nb::object dtypes[std::size(kDTypes)];
-  nb::object contiguous = interned("contiguous");
-  nb::object data_ptr = interned("data_ptr");
-  nb::object dtype = interned("dtype");
-  nb::object is_cpu = interned("is_cpu");
-  nb::object is_cuda = interned("is_cuda");
-  nb::object is_zeros = interned("_is_zerotensor");
-  nb::object requires_grad = interned("requires_grad");
-  nb::object resolve_neg = interned("resolve_neg");
-  nb::object shape = interned("shape");
-
-  Torch() {
-    for (size_t at = 0; at < std::size(kDTypes); ++at)
-      dtypes[at] = module.attr(std::string(name_of(kDTypes[at])).c_str());
-  }
-
-  // Never destroyed, since the interpreter may have ended by then.
-  static const Torch& get() {
-    static const Torch& torch = *new Torch;
-    return torch;
-  }
-
-  // Transforms and autograd make tensors of the usual class that have no memory.
-  bool is_plain(nb::handle tensor) const {
-    const auto holds = [](const nb::object& answer) { return answer.ptr() == Py_True; };
-    return (tensor.type().is(tensor_type) || tensor.type().is(parameter_type)) &&
-           (holds(python::get(tensor, is_cpu)) || holds(python::get(tensor, is_cuda))) &&
-           holds(call_python(has_storage, tensor)) && !holds(call_method(tensor, is_zeros)) &&
-           !holds(call_python(is_functional, tensor));
-  }
-
-  void* address_of(nb::handle tensor) const { return PyLong_AsVoidPtr(call_method(tensor, data_ptr).ptr()); }
-};
-
-/// A call's inputs. They are dense, and stay alive while it does.
-struct Operands {
-  PerPort<nb::object> tensors;
-  PerPort<PerPort<int64_t>> shapes;
-  PerPort<std::optional<TypeView>> types;
-  PerPort<void*> addresses;
-  PerPort<std::optional<Value>> attributes;
-  CallOptions options;
-
-  /// They must be plain. Returns false unless all are on the CPU, and have dtypes that opdock knows.
-  bool read(const OpSchema& op, const nb::tuple& inputs, const nb::tuple& settings) {
-    const Torch& torch = Torch::get();
-    tensors.resize(inputs.size());
-    shapes.resize(inputs.size());
-    types.resize(inputs.size());
-    addresses.resize(inputs.size());
-    for (size_t port = 0; port < inputs.size(); ++port) {
-      const nb::handle given = inputs[port];
-      if (given.is_none()) continue;
-      const nb::object dtype = get(given, torch.dtype);
-      const auto* const known = std::ranges::find(torch.dtypes, dtype.ptr(), &nb::handle::ptr);
-      if (known == std::end(torch.dtypes) || get(given, torch.is_cpu).ptr() != Py_True) return false;
-      for (const nb::handle extent : nb::borrow<nb::tuple>(get(given, torch.shape)))
-        shapes[port].push_back(PyLong_AsLongLong(extent.ptr()));
-      types[port] = TypeView{kDTypes[known - torch.dtypes], all_of(shapes[port])};
-      tensors[port] = call_method(call_method(given, torch.resolve_neg), torch.contiguous);
-      addresses[port] = torch.address_of(tensors[port]);
-    }
-    for (const nb::handle value : settings) attributes.push_back(value_of(value, op.attributes.at(attributes.size())));
-    options.executor = executor_with(nb::cast<int>(call_python(torch.thread_count)));
-    return true;
-  }
-};
-
-class TensorCall : public BoundCall {
- public:
-  TensorCall(const Op& op, const CallSignature& signature, const CallOptions& options)
-      : BoundCall(op, signature, options) {
-    const Torch& torch = Torch::get();
-    for (const std::optional<TensorType>& type : output_types()) {
-      Maker& maker = makers_.emplace_back();
-      if (!type) continue;
-      nb::list shape;
-      for (const int64_t extent : type->shape) shape.append(extent);
-      maker.shape = nb::make_tuple(nb::tuple(shape));
-      maker.settings["dtype"] = torch.dtypes[std::ranges::find(kDTypes, type->dtype) - kDTypes];
-      maker.settings["device"] = torch.cpu;
-    }
-  }
-
-  /// Returns a tensor, or None, for each output port.
-  PerPort<nb::object> run_on(const PerPort<void*>& inputs) const {
-    const Torch& torch = Torch::get();
-    PerPort<void*> outputs(makers_.size());
-    PerPort<nb::object> made(makers_.size(), nb::none());
-    for (size_t port = 0; port < makers_.size(); ++port) {
-      const Maker& maker = makers_[port];
-      if (!maker.shape) continue;
-      made[port] = result_of([&] { return PyObject_Call(torch.empty.ptr(), maker.shape.ptr(), maker.settings.ptr()); });
-      outputs[port] = torch.address_of(made[port]);
-    }
-    const WithoutGil released;
-    run({all_of(inputs), all_of(outputs)});
-    return made;
-  }
-
- private:
-  struct Maker {
-    nb::object shape;
-    nb::dict settings;
-  };
-  std::vector<Maker> makers_;
-};
-
-nb::object tuple_of(const PerPort<nb::object>& items) {
-  nb::object tuple = nb::steal(PyTuple_New(std::ssize(items)));
-  for (size_t at = 0; at < items.size(); ++at)
-    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(at), items[at].inc_ref().ptr());
-  return tuple;
-}
-
-/// The bound calls of one op. The GIL guards it.
-class TensorCalls {
- public:
-  explicit TensorCalls(const Op& op) : calls_(op, kKeptShapes) {}
-
-  const Op& op() const { return calls_.op(); }
-
-  /// `wanted` has a bit for each output.
-  std::shared_ptr<const TensorCall> bind(const Operands& operands, uint64_t wanted) {
-    const auto [names, is_new] = names_.try_emplace(wanted);
-    for (size_t port = 0; is_new && port < op().schema().outputs.size(); ++port) {
-      if ((wanted >> port & 1) != 0) names->second.push_back(op().schema().outputs[port].name);
-    }
-    return calls_.bind({all_of(operands.types), all_of(operands.attributes), names->second}, operands.options);
-  }
-
- private:
-  static constexpr size_t kKeptShapes = 64;  // Batches of sentences come in many lengths.
-
-  CallCache<TensorCall> calls_;
-  std::map<uint64_t, std::vector<std::string>> names_;
-};
 
 class TensorOp {
  public:
-  explicit TensorOp(const Op& op) : forward_(op), title_(op.title()) {
+  TensorOp(const Op& op, const std::vector<std::string>& keywords) : forward_(op), title_(op.title()) {
+    for (size_t at = 0; at < keywords.size(); ++at) positions_[keywords[at].c_str()] = at;
     const GradientWiring* const wiring = op.gradient_wiring();
     const auto needs_more_than_a_loss = [](const GradientWiring::Source& source) {
       return source.kind == Kind::output || (source.kind == Kind::upstream && source.port != 0);
@@ -180,89 +40,108 @@ class TensorOp {
   nb::object run(const nb::tuple& inputs, const nb::tuple& settings, uint64_t wanted) {
     return within(title_, [&] {
       Operands operands;
-      if (!operands.read(forward_.op().schema(), inputs, settings)) return nb::object(nb::none());
+      if (!operands.read(schema(), inputs, settings)) return nb::object(nb::none());
       return tuple_of(forward_.bind(operands, wanted)->run_on(operands.addresses));
     });
   }
 
-  nb::object run_with_gradients(const nb::tuple& inputs, const nb::tuple& settings, uint64_t varying) {
-    return within(title_, [&] {
+  nb::object call(const nb::tuple& positional, const nb::dict& named, uint64_t wanted, int64_t varying) {
+    const PyTorch& torch = PyTorch::get();
+    PerPort<nb::handle> inputs(schema().inputs.size(), nb::none());
+    PerPort<nb::handle> settings(schema().attributes.size(), nb::none());
+    if (!torch.is_unwatched() || !arrange(positional, named, inputs, settings)) return nb::none();
+    const int64_t requiring = survey(inputs);
+    if (requiring < 0) return nb::none();
+    varying = torch.records_gradients() ? varying | requiring : 0;
+    if (varying != 0 && (wanted != 1 || !gradient_)) return nb::none();
+    return within(title_, [&]() -> nb::object {
       Operands operands;
-      if (!gradient_ || !operands.read(forward_.op().schema(), inputs, settings)) return nb::object(nb::none());
-      const auto forward = forward_.bind(operands, 1);
-      const std::optional<TensorType>& loss = forward->output_types()[0];
-      const uint64_t wanted = outputs_for(operands, varying);
-      if (!loss || !loss->shape.empty() || !is_full_float(loss->dtype) || wanted == 0) return nb::object(nb::none());
-      return run_gradient(operands, loss->dtype, wanted, varying);
+      if (!operands.read(schema(), inputs, settings)) return nb::none();
+      const auto forward = forward_.bind(operands, wanted);
+      if (varying == 0) return nb::make_tuple(tuple_of(forward->run_on(operands.addresses)), nb::none());
+      const PerPort<nb::object> found = loss_and_gradients(operands, forward->output_types()[0], varying);
+      if (found.empty()) return nb::none();
+      PerPort<nb::handle> to_save = inputs;
+      to_save.insert(to_save.end(), found.begin() + 1, found.end());
+      PerPort<nb::handle> varying_inputs;
+      for (size_t port = 0; port < inputs.size(); ++port) {
+        if ((varying >> port & 1) != 0) varying_inputs.push_back(inputs[port]);
+      }
+      return nb::make_tuple(nb::make_tuple(found[0], tuple_of(to_save), tuple_of(settings), varying),
+                            tuple_of(varying_inputs));
     });
   }
 
  private:
   using Kind = GradientWiring::Source::Kind;
 
-  // In half precision, a gradient would underflow before a loss scale reached it.
-  static bool is_full_float(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
+  const OpSchema& schema() const { return forward_.op().schema(); }
 
-  const GradientWiring& wiring() const { return *forward_.op().gradient_wiring(); }
-
-  // Of the gradient op. It is 0 if a gradient cannot be had beforehand.
-  uint64_t outputs_for(const Operands& operands, uint64_t varying) const {
-    uint64_t wanted = uint64_t{1} << wiring().offered[0].value();
-    for (size_t port = 0; port < operands.types.size(); ++port) {
-      if ((varying >> port & 1) == 0) continue;
-      const std::optional<size_t> slope = wiring().gradients[port];
-      if (!slope || !is_full_float(operands.types[port].value().dtype)) return 0;
-      wanted |= uint64_t{1} << *slope;
+  // Returns false for anything but plain inputs and attributes, each given once.
+  bool arrange(const nb::tuple& positional, const nb::dict& named, PerPort<nb::handle>& inputs,
+               PerPort<nb::handle>& settings) const {
+    if (positional.size() > inputs.size()) return false;
+    std::copy(positional.begin(), positional.end(), inputs.begin());
+    for (const auto [keyword, value] : named) {
+      PyObject* const found = PyDict_GetItem(positions_.ptr(), keyword.ptr());
+      const size_t position = found ? PyLong_AsSize_t(found) : 0;
+      if (!found || position < positional.size()) return false;
+      (position < inputs.size() ? inputs[position] : settings[position - inputs.size()]) = value;
     }
-    return wanted;
+    return true;
   }
 
-  nb::object run_gradient(const Operands& given, DType loss_dtype, uint64_t wanted, uint64_t varying) {
-    alignas(double) float single_one = 1;
+  // In half precision, a gradient would underflow before a loss scale reached it.
+  static bool is_full_float(const auto& type) {
+    return type && (type->dtype == DType::float32 || type->dtype == DType::float64);
+  }
+
+  // Empty if one pass cannot give them.
+  PerPort<nb::object> loss_and_gradients(const Operands& given, const std::optional<TensorType>& loss,
+                                         uint64_t varying) {
+    if (!is_full_float(loss) || !loss.value().shape.empty()) return {};
+    const GradientWiring& wiring = *forward_.op().gradient_wiring();
+    PerPort<size_t> ports = {wiring.offered[0].value()};
+    for (size_t port = 0; port < given.types.size(); ++port) {
+      if ((varying >> port & 1) == 0) continue;
+      if (!wiring.gradients[port] || !is_full_float(given.types[port])) return {};
+      ports.push_back(wiring.gradients[port].value());
+    }
+    uint64_t wanted = 0;
+    for (const size_t port : ports) wanted |= uint64_t{1} << port;
+
+    const DType dtype = loss.value().dtype;
+    float single_one = 1;
     double double_one = 1;
-    void* const one = loss_dtype == DType::float32 ? static_cast<void*>(&single_one) : &double_one;
     Operands read;
     read.options = given.options;
-    for (const auto [kind, port] : wiring().reads) {
-      read.types.push_back(kind == Kind::input ? given.types[port] : TypeView{loss_dtype, {}});
+    for (const auto [kind, port] : wiring.reads) {
+      void* const one = dtype == DType::float32 ? static_cast<void*>(&single_one) : &double_one;
+      read.types.push_back(kind == Kind::input ? given.types[port] : TypeView{dtype, {}});
       read.addresses.push_back(kind == Kind::input ? given.addresses[port] : one);
     }
-    for (const std::optional<size_t> source : wiring().attributes)
+    for (const std::optional<size_t> source : wiring.attributes)
       read.attributes.push_back(source ? given.attributes[*source] : std::nullopt);
     const PerPort<nb::object> made = gradient_.value().bind(read, wanted)->run_on(read.addresses);
-    PerPort<nb::object> results = {made[wiring().offered[0].value()]};
-    for (size_t port = 0; port < given.types.size(); ++port) {
-      if ((varying >> port & 1) != 0) results.push_back(made[wiring().gradients[port].value()]);
-    }
-    return tuple_of(results);
+    PerPort<nb::object> found;
+    for (const size_t port : ports) found.push_back(made[port]);
+    return found;
   }
 
   TensorCalls forward_;
   std::optional<TensorCalls> gradient_;  // If it can give the loss and its gradients in one pass.
   std::string title_;
+  nb::dict positions_;  // Of each keyword, among the inputs and then the attributes.
 };
-
-int64_t survey(const nb::tuple& inputs) {
-  const Torch& torch = Torch::get();
-  if (inputs.size() >= std::numeric_limits<int64_t>::digits) return -1;
-  int64_t varying = 0;
-  for (size_t port = 0; port < inputs.size(); ++port) {
-    const nb::handle given = inputs[port];
-    if (given.is_none()) continue;
-    if (!torch.is_plain(given)) return -1;
-    if (get(given, torch.requires_grad).ptr() == Py_True) varying |= int64_t{1} << port;
-  }
-  return varying;
-}
 
 }  // namespace
 
 void bind_tensor_op(nb::module_& module) {
-  module.def("survey", survey);
+  module.def("survey", survey<nb::tuple>);
   nb::class_<TensorOp>(module, "TensorOp")
-      .def(nb::init<const Op&>())
+      .def(nb::init<const Op&, const std::vector<std::string>&>())
       .def("run", &TensorOp::run)
-      .def("run_with_gradients", &TensorOp::run_with_gradients);
+      .def("call", &TensorOp::call);
 }
 
 }  // namespace opdock::python

@@ -93,15 +93,31 @@ class RawCall:
     ) -> None: ...
 
 class TensorOp:
-    """An op on PyTorch's tensors. Sets of ports have a bit for each. It returns None unless all are on the CPU."""
+    """An op on PyTorch's CPU tensors. A set of ports has a bit for each. Both methods give None for other tensors."""
 
-    def __init__(self, op: Op, /) -> None: ...
+    def __init__(self, op: Op, keywords: Sequence[str], /) -> None: ...
     def run(self, inputs: tuple[Any, ...], settings: tuple[Any, ...], wanted: int, /) -> tuple[Any, ...] | None:
-        """A tensor for each output, or None where it is not computed."""
-    def run_with_gradients(
-        self, inputs: tuple[Any, ...], settings: tuple[Any, ...], varying: int, /
-    ) -> tuple[Any, ...] | None:
-        """A scalar loss and then its gradient for each varying input, or None if one pass cannot give them."""
+        """A tensor for each output, or None where it is not computed. The inputs must have memory."""
+    def call(
+        self, given: tuple[Any, ...], named: dict[str, Any], wanted: int, varying: int, /
+    ) -> tuple[Any, Any] | None:
+        """A whole call, if it is an ordinary one. `varying` adds to the inputs that require a gradient.
+
+        If none does, it gives what `run` would, and None. For a scalar loss whose gradients one pass can find, it gives
+        the loss, the inputs followed by those gradients, the attributes and the varying set; and then those inputs.
+        """
+
+def scaled(slopes: tuple[Any, ...], upstream: Any, factor: float, parts_of_last: tuple[Any, ...], /) -> Any:
+    """None, and each slope multiplied in place by both numbers. It is None if the gradient op must run instead.
+
+    The slopes are those of `TensorOp.call`. The last is cut into the shapes of `parts_of_last`, if there are any.
+    """
+
+def negate_finite(loss: Any, /) -> bool:
+    """Negates a loss of `TensorOp.call` in place, and returns whether it is finite."""
+
+def joined_rows(parts: tuple[Any, ...], allowed: Any) -> Any:
+    """All their rows, with no gradient, and -inf where they are not allowed. None unless they are ordinary CPU tensors."""
 
 def survey(inputs: tuple[Any, ...], /) -> int:
     """A bit for each tensor that requires a gradient, or -1 unless all are plain tensors that have memory."""

@@ -152,7 +152,7 @@ def test_vmap_makes_one_call_where_the_op_has_a_batch(kernel_calls):
         kernel_calls.clear()
         torch.testing.assert_close(torch.vmap(f)(x, tags), want)
         assert len(kernel_calls) == calls
-    assert torch.vmap(crf)(x[:0], tags[:0]).shape == (0,)
+    assert torch.vmap(ot.huber_loss)(x[:0], x[:0]).shape == (0,)
 
 
 def test_vmap_does_not_make_a_row_of_its_samples():

@@ -41,7 +41,7 @@ class Build:
         self.own_key = f"={self.serial}"
         builds[self.serial] = self
 
-        self.on_cpu = _native.TensorOp(op)
+        self.on_cpu = _native.TensorOp(op, schema.keywords)
         self._on_gpu = GpuCalls(op, schema)
         self.subjects = [op.differentiated_input(index) for index in range(len(schema.outputs))]
         """For each output: the input whose gradient it is, if it is one."""

@@ -111,7 +111,7 @@ def _watch_gold_paths(
 
 
 def _watch_each_sample(op: Any, size: int, axes: tuple[Any, ...], loss: Tensor, *rest: Any) -> tuple[Tensor, None]:
-    is_sound = are_plain(loss) and loss.is_cpu and not (loss == math.inf).any()
+    is_sound = size == 0 or (are_plain(loss) and loss.is_cpu and not (loss == math.inf).any())
     zero = torch.zeros((), dtype=loss.dtype, device=loss.device)
     for index in range(0 if is_sound else size):
         zero = zero + op(

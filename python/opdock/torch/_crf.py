@@ -13,6 +13,7 @@ from opdock import _native
 from opdock.torch._checks import candidates_as_bool, mask_as_bool, watched_likelihood
 from opdock.torch._constraints import TagNames
 from opdock.torch._context import are_plain
+from opdock.torch._crf_eager import joined, log_likelihood
 from opdock.torch._distribution import CRFDistribution
 from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
@@ -119,6 +120,10 @@ class CRF(FillsMissingKeys):
         The tags may then be None. If the module has an `unknown_index`, a step whose tag is known must have that tag
         too; otherwise the tags only say which steps are ignored.
         """
+        if mask is not None:
+            mask = mask_as_bool(mask)
+        if candidates is None and (quick := self._quick_likelihood(emissions, tags, mask, reduction)) is not None:
+            return quick
         self._validate(emissions, tags=tags, mask=mask)
         if reduction not in _REDUCTIONS:
             raise ValueError(f"invalid reduction: {reduction}; the choices are {', '.join(_REDUCTIONS)}")
@@ -133,8 +138,8 @@ class CRF(FillsMissingKeys):
             and (self._has_own_scores() or emissions.shape[0 if self.batch_first else 1] == 0)
         ):
             return self._score_less_normalizer(emissions, tags, mask, reduction)
-        scores, transition, live = self._batch(emissions, mask)
         labels = None if tags is None else self._swap_axes(tags if tags.dtype == torch.int32 else tags.long())
+        scores, transition, live = self._batch(emissions, mask)
         allowed = None if candidates is None else self._swap_axes(candidates_as_bool(candidates))
         loss: Tensor = ops.linear_chain_crf(
             scores, transition, labels, Mask=live, Candidates=allowed, reduction=reduction, **self._label_settings()
@@ -156,7 +161,7 @@ class CRF(FillsMissingKeys):
         """
         self._validate(emissions, mask=mask)
         span_tags = SpanTags(names, self.num_tags)
-        scores, transition, live = self._detached_batch(emissions, mask)
+        scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
         paths, totals = ops.crf_decoding(scores, transition, Mask=live)
         _warn_of_missing_paths(totals.squeeze(1).tolist())
         found = span_tags.spans_in(paths, scores, transition, live)
@@ -174,22 +179,43 @@ class CRF(FillsMissingKeys):
     def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The best tags, shaped as a mask and -1 where that is off, and their scores. It never waits for a GPU."""
         self._validate(emissions, mask=mask)
-        scores, transition, live = self._detached_batch(emissions, mask)
+        scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
         paths, totals = ops.crf_decoding(scores, transition, Mask=live)
         return self._swap_axes(paths), totals.squeeze(1)
 
     def nbest(self, emissions: Tensor, n: int, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The n best paths along a new first axis, and their scores [batch, n]. Missing paths are -1 and -inf."""
         self._validate(emissions, mask=mask)
-        scores, transition, live = self._detached_batch(emissions, mask)
+        scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
         paths, totals = ops.crf_nbest(scores, transition, Mask=live, n=n)
         return paths if self.batch_first else paths.transpose(1, 2), totals
 
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Each tag's probability at each step, shaped as the emissions and 0 where masked. It has no gradient."""
         self._validate(emissions, mask=mask)
-        scores, transition, live = self._detached_batch(emissions, mask)
+        scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
         return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))
+
+    def _quick_likelihood(
+        self, emissions: Tensor, tags: Tensor | None, mask: Tensor | None, reduction: str
+    ) -> Tensor | None:
+        """For the usual eager call on a CPU. The op checks the rest of the shapes."""
+        if torch.compiler.is_compiling() or tags is None or reduction == "none" or not emissions.is_cpu:
+            return None
+        if type(self) is not CRF and (self._has_own_scores() or type(self)._validate is not CRF._validate):
+            return None
+        if emissions.ndim != 3 or tags.ndim != 2 or (mask is not None and mask.ndim != 2):
+            return None
+        if not self.batch_first:
+            emissions, tags, mask = emissions.transpose(0, 1), tags.T, None if mask is None else mask.T
+        named = {
+            "Mask": mask,
+            "ignore_index": self.ignore_index,
+            "unknown_index": self.unknown_index,
+            "reduction": reduction,
+        }
+        likelihood: Tensor | None = log_likelihood(emissions, *self._parts(), tags, named)
+        return likelihood
 
     def _label_settings(self) -> dict[str, int | None]:
         return {"ignore_index": self.ignore_index, "unknown_index": self.unknown_index}
@@ -198,18 +224,26 @@ class CRF(FillsMissingKeys):
         """Between this module's order and the op's, which has the batch first."""
         return tensor if self.batch_first else tensor.transpose(0, 1)
 
-    def _batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
-        return *self._scores(self._swap_axes(emissions)), None if mask is None else self._swap_axes(mask_as_bool(mask))
+    def _batch(
+        self, emissions: Tensor, mask: Tensor | None, is_differentiable: bool = True
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        live = None if mask is None else self._swap_axes(mask_as_bool(mask))
+        return *self._scores(self._swap_axes(emissions), is_differentiable), live
 
-    def _detached_batch(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
-        scores, transition, live = self._batch(emissions, mask)
-        return scores.detach(), transition.detach(), live
+    def _parts(self) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor | None]:
+        moves = self.transitions
+        allowed = None if self.constraints is None else self._allowed(self.constraints, moves)
+        return (self.start_transitions, self.end_transitions, moves), allowed
 
-    def _scores(self, emissions: Tensor) -> tuple[Tensor, Tensor]:
+    def _scores(self, emissions: Tensor, is_differentiable: bool = True) -> tuple[Tensor, Tensor]:
         """The emissions and the ops' Transition, in dtypes that go together."""
-        transition = torch.vstack([self.start_transitions, self.end_transitions, self.transitions])
-        if self.constraints is not None:
-            transition = torch.where(self._allowed(self.constraints, transition), transition, -math.inf)
+        parameters, allowed = self._parts()
+        is_quick = not is_differentiable and not torch.compiler.is_compiling()
+        transition = _native.joined_rows(parameters, allowed) if is_quick else None
+        if transition is None:
+            transition = joined(*parameters, allowed)
+        if not is_differentiable:
+            emissions, transition = emissions.detach(), transition.detach()
         if torch.float64 in (emissions.dtype, transition.dtype):
             return emissions.double(), transition.double()
         return emissions, transition
@@ -219,9 +253,7 @@ class CRF(FillsMissingKeys):
         if emissions.shape[0] == 0:
             return []
         live = None if mask is None else mask_as_bool(mask)
-        with torch.no_grad():
-            scores, transition = self._scores(emissions.detach())
-        paths, totals = ops.crf_decoding(scores, transition.detach(), Mask=live)
+        paths, totals = ops.crf_decoding(*self._scores(emissions, is_differentiable=False), Mask=live)
         paths = paths.cpu()
         if emissions.is_cuda:
             check_errors()
@@ -267,8 +299,8 @@ class CRF(FillsMissingKeys):
         return likelihoods.sum() / (max(len(likelihoods), 1) if reduction == "mean" else live.sum().clamp(min=1))
 
     def _allowed(self, constraints: Tensor, transition: Tensor) -> Tensor:
-        if constraints.shape != transition.shape:
-            raise ValueError(f"constraints must be {list(transition.shape)}, got {list(constraints.shape)}")
+        if constraints.shape != (self.num_tags + 2, self.num_tags):
+            raise ValueError(f"constraints must be {[self.num_tags + 2, self.num_tags]}, got {list(constraints.shape)}")
         if constraints.device == transition.device:
             return constraints
         if constraints.is_meta:

@@ -74,7 +74,7 @@ def _spread(schema: Schema, wanted: int, results: Sequence[Tensor]) -> Tensors:
 def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
     key, order = (build.own_key, 0) if build.is_superseded else (build.key, build.order)
     # A CUDA graph would replay the old kernels, so on a GPU a new build must fail the compiled function's guards.
-    if getattr(inputs[0], "is_cuda", False) is True and not build.own_key:
+    if isinstance(inputs[0], Tensor) and inputs[0].is_cuda and not build.own_key:
         raise AssertionError
     return _spread(build.schema, wanted, overload(*arguments(build.schema, key, order, inputs, settings, wanted, None)))
 

@@ -1,65 +1,90 @@
-"""Autograd for ordinary calls. A scalar loss finds its gradients with its value, so the backward pass only scales them."""
+"""Autograd for ordinary calls. Its messages, and PyTorch's profiler, show the names of these classes."""
 
-import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
+from opdock import _native
 from opdock.torch import _routes
 from opdock.torch._build import Build, Settings, Tensors
-from opdock.torch._context import are_plain, is_transforming
 from opdock.torch._wiring import types_of
 
 
 class OpdockOp(torch.autograd.Function):
-    """Autograd's messages and PyTorch's profiler show this name."""
-
     @staticmethod
-    def forward(ctx: Any, call: tuple[Build, Settings, int, int], *inputs: Tensor | None) -> Tensors:
-        build, settings, wanted, varying = ctx.call = call
+    def forward(ctx: Any, call: tuple[Build, Settings, int], *inputs: Tensor | None) -> Tensors:
+        build, settings, wanted = ctx.call = call
         ctx.set_materialize_grads(False)  # So that an output which nobody used shows.
-        if wanted == 1 and (both := build.on_cpu.run_with_gradients(inputs, settings, varying)):
-            # As saved tensors, they are freed after the backward pass, and checkpointing does not keep them.
-            ctx.save_for_backward(*inputs, *both[1:])
-            ctx.has_slopes = ctx.in_one_pass = True
-            return both[:1] + (None,) * (len(build.subjects) - 1)
         outputs = build.compute(inputs, settings, wanted)
-        ctx.has_slopes = ctx.in_one_pass = False
         if build.wiring:
             ctx.save_for_backward(*build.wiring.to_save(inputs, outputs))
             ctx.types = types_of(outputs)
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, *upstreams: Tensor | None) -> tuple[Tensor | None, ...]:
-        build, settings, _, _ = ctx.call
-        saved = ctx.saved_tensors  # This raises if an input was changed in place.
-        needed = ctx.needs_input_grad
-        # After a swap, checkpointing may have found them again with the new version.
-        if ctx.has_slopes and not build.is_superseded and (scale := _plain_scale(upstreams[0])):
-            ctx.has_slopes = False  # They are given away, so another backward pass finds its own.
-            slopes = iter(saved[len(needed) - 1 :])
-            if scale == 1:
-                return tuple([next(slopes).data if is_needed else None for is_needed in needed])
-            return tuple([next(slopes).data.mul_(scale) if is_needed else None for is_needed in needed])
-
+    def backward(ctx: Any, *upstreams: Tensor | None) -> Tensors:
+        build, settings, _ = ctx.call
         gradient, wiring = build.differentiable()
-        if ctx.in_one_pass:
-            saved, ctx.types = wiring.to_save(saved, ()), types_of(upstreams)
+        needed = ctx.needs_input_grad[1:]
         return None, *wiring.pull_back(
-            partial(_routes.run, gradient), saved, settings, ctx.types, upstreams, needed[1:]
+            partial(_routes.run, gradient), ctx.saved_tensors, settings, ctx.types, upstreams, needed
         )
 
 
-def _plain_scale(upstream: Tensor | None) -> float:
-    """0 where the gradient op must run. It also runs for 0, inf and NaN, since its kernel has its own rules for those."""
-    if upstream is None or torch.is_grad_enabled() or is_transforming() or not are_plain(upstream):
-        return 0
-    scale: float = upstream.item()
-    return scale if math.isfinite(scale) else 0
+class OpdockLoss(torch.autograd.Function):
+    """A scalar loss whose gradients were found with its value, so that the backward pass only scales them.
+
+    They are saved tensors, after the inputs. So they are freed after the backward pass, and checkpointing drops them.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Build, Any], *varying: Tensor) -> Any:
+        ctx.build, (loss, ctx.to_save, ctx.settings, ctx.varying) = call
+        ctx.has_slopes = True
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, *upstreams: Tensor) -> Tensors:
+        saved = ctx.saved_tensors  # This raises if an input was changed in place.
+        count = ctx.varying.bit_count()
+        return waiting_slopes(ctx, saved[-count:], upstreams[0]) or (
+            None,
+            *fresh_slopes(ctx, saved[:-count], upstreams[0]),
+        )
 
 
-# Function.apply prepares for the transforms, which takes as long as a small op.
-run = super(torch.autograd.Function, OpdockOp).apply  # type: ignore[misc]
+def waiting_slopes(
+    ctx: Any, slopes: tuple[Tensor, ...], upstream: Tensor, factor: float = 1.0, parts_of_last: tuple[Tensor, ...] = ()
+) -> Any:
+    """As `_native.scaled` gives them."""
+    # After a swap, checkpointing may have found them again with the new version.
+    if not ctx.has_slopes or ctx.build.is_superseded or is_dynamo_compiling():
+        return None
+    scaled = _native.scaled(slopes, upstream, factor, parts_of_last)
+    ctx.has_slopes = scaled is None  # They are given away, so another backward pass finds its own.
+    return scaled
+
+
+def fresh_slopes(ctx: Any, inputs: Sequence[Tensor | None], upstream: Tensor) -> list[Tensor | None]:
+    """Of the varying inputs, from the gradient op."""
+    gradient, wiring = ctx.build.differentiable()
+    upstreams = [upstream, *[None] * (len(wiring.upstreams) - 1)]
+    needed = [bool(ctx.varying >> index & 1) for index in range(len(inputs))]
+    slopes = wiring.pull_back(
+        partial(_routes.run, gradient), wiring.to_save(inputs, ()), ctx.settings, types_of(upstreams), upstreams, needed
+    )
+    return [slope for slope, is_needed in zip(slopes, needed, strict=True) if is_needed]
+
+
+def quick_apply(function: type[torch.autograd.Function]) -> Any:
+    """`function.apply` prepares for the transforms, and its node looks up `backward`. Each takes as long as a small op."""
+    function._backward_cls.apply = function.backward  # type: ignore[attr-defined]
+    return super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+
+run = quick_apply(OpdockOp)
+record_loss = quick_apply(OpdockLoss)

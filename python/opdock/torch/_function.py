@@ -3,11 +3,12 @@
 from typing import Any
 
 from torch import Tensor
+from torch.compiler import is_compiling
 
 import opdock
 from opdock import _native
 from opdock._schema import Schema
-from opdock.torch import _custom_op, _keys, _routes
+from opdock.torch import _custom_op, _eager, _keys, _routes
 from opdock.torch._build import Build
 from opdock.torch._signature import Signature
 
@@ -39,8 +40,14 @@ class Function:
 
     def __call__(self, *given: Tensor | None, **named: Any) -> Any:
         build, signature = self._current
-        inputs, settings, wanted, results = signature.read(given, named)
-        outputs = _routes.run(build, inputs, settings, wanted)
+        is_short = signature.usual_wanted and not is_compiling()
+        if is_short and (called := build.on_cpu.call(given, named, signature.usual_wanted, 0)):
+            (outputs, varying), results = called, signature.usual_results
+            if varying:
+                return _eager.record_loss((build, outputs), *varying)
+        else:
+            inputs, settings, wanted, results = signature.read(given, named)
+            outputs = _routes.run(build, inputs, settings, wanted)
         return outputs[results[0]] if len(results) == 1 else tuple([outputs[index] for index in results])
 
     def custom_op(self, *given: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:

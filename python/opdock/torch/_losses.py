@@ -11,7 +11,7 @@ from opdock.torch._function import ops
 
 def matching(target: Tensor, scores: Tensor) -> Tensor:
     """Targets often come as integers or booleans, or in another precision."""
-    if target.dtype == scores.dtype and scores.is_floating_point():
+    if target.dtype == scores.dtype and target.dtype.is_floating_point:
         return target
     if scores.dtype == torch.float64:
         return target.double()
@@ -20,7 +20,8 @@ def matching(target: Tensor, scores: Tensor) -> Tensor:
 
 def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0) -> Tensor:
     """As `torch.nn.functional.huber_loss`."""
-    return cast(Tensor, ops.huber_loss(input, matching(target, input), delta=delta, reduction=reduction))
+    loss: Tensor = ops.huber_loss(input, matching(target, input), delta=delta, reduction=reduction)
+    return loss
 
 
 def log_loss(input: Tensor, target: Tensor, reduction: str = "mean", epsilon: float = 1e-4) -> Tensor:

@@ -22,7 +22,7 @@ def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tenso
             build, inputs, settings, wanted
         )
     if varying and torch.is_grad_enabled():
-        return _eager.run((build, settings, wanted, varying), *inputs)
+        return _eager.run((build, settings, wanted), *inputs)
     return build.compute(inputs, settings, wanted)
 
 

@@ -22,6 +22,11 @@ class Signature:
         self._positions = {keyword: position for position, keyword in enumerate(schema.keywords)}
         self._required = [index for index, port in enumerate(schema.inputs) if not port["optional"]]
         self._usual = [(index, build.subjects[index] or 0) for index in schema.output_positions(usual_outputs)]
+        self.usual_results = [index for index, _ in self._usual]
+        self.usual_wanted = (
+            0 if any(subject for _, subject in self._usual) else sum(1 << index for index in self.usual_results)
+        )
+        """The usual outputs' bits, or 0 if those depend on which inputs are given."""
         floating = [port["dtypes"] for port in schema.inputs if "float32" in port["dtypes"]]
         self._reads_halves = all(dtype_name(half) in dtypes for dtypes in floating for half in _HALVES)
 

@@ -1,0 +1,71 @@
+"""A CRF's reduced log-likelihood as one node of autograd, since joining its three parameters costs more than its kernel."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from opdock import _native
+from opdock.torch import _eager
+from opdock.torch._build import Build
+from opdock.torch._function import ops
+
+_SCORES = 0b11  # Emission and Transition
+
+
+def joined(start: Tensor, end: Tensor, moves: Tensor, allowed: Tensor | None) -> Tensor:
+    """The ops' Transition."""
+    transition = torch.cat((start[None], end[None], moves))
+    return transition if allowed is None else torch.where(allowed, transition, -math.inf)
+
+
+class CRFLogLikelihood(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Build, Any, Tensor | None], *scores: Tensor) -> Any:
+        ctx.build, (loss, to_save, ctx.settings, ctx.varying), allowed = call
+        ctx.to_save = (*scores, allowed, *to_save[2:])
+        ctx.has_slopes = True
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, *upstreams: Tensor) -> Any:
+        saved = ctx.saved_tensors
+        if waiting := _eager.waiting_slopes(ctx, saved[-2:], upstreams[0], -1.0, saved[1:4]):
+            return waiting
+        inputs = saved[0], joined(*saved[1:5]), *saved[5:-2]
+        of_emissions, of_transition = _eager.fresh_slopes(ctx, inputs, -upstreams[0])
+        return (
+            None,
+            of_emissions,
+            *(None if of_transition is None else of_transition[at] for at in (0, 1, slice(2, None))),
+        )
+
+
+_record = _eager.quick_apply(CRFLogLikelihood)
+
+
+def log_likelihood(
+    emissions: Tensor,
+    parameters: tuple[Tensor, Tensor, Tensor],
+    allowed: Tensor | None,
+    tags: Tensor,
+    named: dict[str, Any],
+) -> Any:
+    """None where the general way must be taken, which also explains a bad call and a likelihood that is not finite."""
+    transition = _native.joined_rows(parameters, allowed)
+    if transition is None:
+        return None
+    start, end, moves = parameters
+    is_learning = emissions.requires_grad or moves.requires_grad or start.requires_grad or end.requires_grad
+    build = ops.linear_chain_crf._current[0]
+    try:
+        called = build.on_cpu.call((emissions, transition, tags), named, 1, _SCORES if is_learning else 0)
+    except _native.BadCallError:
+        return None
+    if called is None:
+        return None
+    found, varying = called
+    if not _native.negate_finite(found[0]):
+        return None
+    return _record((build, found, allowed), emissions, *parameters) if varying else found[0]
