@@ -1,4 +1,4 @@
-"""Trains examples/finetune_tagger.py with opdock's CRF, with pytorch-crf and with no CRF, and prints each one's F1 and time."""
+"""Trains the example's tagger with opdock's CRF, with pytorch-crf and with no CRF, and prints F1 and time."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""CoNLL files for the examples: a token on each line, with its BIO or IOB1 tag last, and a blank line after a sentence."""
+"""CoNLL files: a token on each line, with its BIO or IOB1 tag last, and a blank line after a sentence."""
 
 import itertools
 from collections.abc import Iterator

@@ -3,7 +3,8 @@
     pip install accelerate torch transformers
     python examples/finetune_tagger.py train.conll test.conll --output tagger
 
-Only a word's first subword has a label. The CRF leaves the others out, and joins their neighbours. To use the saved model:
+Only a word's first subword has a label. The CRF leaves the others out, and joins their neighbours.
+To use the saved model:
 
     tagger, tokenizer = Tagger.from_pretrained("tagger"), AutoTokenizer.from_pretrained("tagger")
     find_entities(tagger, tokenizer, [["The", "ferry", "leaves", "Oslo"]])

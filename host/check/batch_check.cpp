@@ -85,7 +85,8 @@ std::string difference_in_a_batch(const Op& op, const Sample& sample) {
 }  // namespace
 
 Verdict check_batch(const Op& op) {
-  return on_each_sample(samples_of(op, kLargestToDouble), "declare a batch only where its items do not affect each other",
+  return on_each_sample(samples_of(op, kLargestToDouble),
+                        "declare a batch only where its items do not affect each other",
                         [&](const Sample& sample) { return difference_in_a_batch(op, sample); });
 }
 

@@ -117,7 +117,7 @@ def negate_finite(loss: Any, /) -> bool:
     """Negates a loss of `TensorOp.call` in place, and returns whether it is finite."""
 
 def joined_rows(parts: tuple[Any, ...], allowed: Any) -> Any:
-    """All their rows, with no gradient, and -inf where they are not allowed. None unless they are ordinary CPU tensors."""
+    """All their rows, with no gradient, and -inf where not allowed. None unless they are ordinary CPU tensors."""
 
 def survey(inputs: tuple[Any, ...], /) -> int:
     """A bit for each tensor that requires a gradient, or -1 unless all are plain tensors that have memory."""

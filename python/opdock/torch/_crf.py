@@ -267,7 +267,7 @@ class CRF(FillsMissingKeys):
             else [list(itertools.compress(*pair)) for pair in zip(rows, live.tolist(), strict=True)]
         )
 
-    # pytorch-crf's subclasses call or replace the next three. Their tensors have the steps first, whatever the module's order.
+    # pytorch-crf's subclasses call or replace the next three. Their tensors always have the steps first.
 
     def _compute_score(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
         """[batch]: the score of the tags."""

@@ -1,4 +1,4 @@
-"""A CRF's reduced log-likelihood as one node of autograd, since joining its three parameters costs more than its kernel."""
+"""A CRF's reduced log-likelihood as one node of autograd: joining its parameters would cost more than its kernel."""
 
 import math
 from typing import Any

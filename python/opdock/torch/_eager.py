@@ -81,7 +81,7 @@ def fresh_slopes(ctx: Any, inputs: Sequence[Tensor | None], upstream: Tensor) ->
 
 
 def quick_apply(function: type[torch.autograd.Function]) -> Any:
-    """`function.apply` prepares for the transforms, and its node looks up `backward`. Each takes as long as a small op."""
+    """`function.apply` prepares for the transforms, and its node looks up `backward`. Each costs a small op's time."""
     function._backward_cls.apply = function.backward  # type: ignore[attr-defined]
     return super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
