@@ -18,7 +18,7 @@ from finetune_tagger import LEFT_OUT, Tagger, find_all_entities, parse_arguments
 
 
 def spans_of(model: Tagger, paths: list[list[int]]) -> list[list[Span]]:
-    names = [as_bio([model.config.id2label[tag] for tag in path]) for path in paths]
+    names = [as_bio([model.tag_names[tag] for tag in path]) for path in paths]
     return [[Span(*entity, 1) for entity in entities(tags)] for tags in names]
 
 
@@ -51,7 +51,10 @@ class WithPytorchCrf(Tagger):
         self.crf = torchcrf.CRF(config.num_labels, batch_first=True)
 
     def _init_weights(self, module: Any) -> None:
-        module.reset_parameters() if isinstance(module, torchcrf.CRF) else super()._init_weights(module)
+        if isinstance(module, torchcrf.CRF):
+            module.reset_parameters()
+        else:
+            super()._init_weights(module)  # type: ignore[no-untyped-call]
 
     def loss_of(self, emissions: Tensor, labels: Tensor) -> Any:
         return -self.crf(*without_holes(labels != LEFT_OUT, emissions, labels.clamp(min=0)), reduction="token_mean")

@@ -40,7 +40,7 @@ class Tagger(nn.Module):
         super().__init__()
         self.weights = nn.EmbeddingBag.from_pretrained(
             torch.zeros(features, len(names)), freeze=False, mode="sum", sparse=True
-        )  # type: ignore[no-untyped-call]
+        )
         self.crf = CRF(len(names), batch_first=True, constraints=tag_constraints(names))
 
     def forward(self, batch: list[Example]) -> tuple[Tensor, Tensor]:
@@ -63,7 +63,7 @@ def trained(model: Tagger, labelled: list[Example]) -> Tagger:
             tags = nn.utils.rnn.pad_sequence([example.tags for example in batch], batch_first=True)
             optimiser.zero_grad()
             (-model.crf(emissions, tags, mask)).backward()
-            with torch.sparse.check_sparse_tensor_invariants(False):  # type: ignore[no-untyped-call]
+            with torch.sparse.check_sparse_tensor_invariants(False):
                 optimiser.step()
     return model
 

@@ -21,7 +21,6 @@ from torch import Tensor
 from transformers import (
     AutoModel,
     AutoTokenizer,
-    BertConfig,
     BertPreTrainedModel,
     DataCollatorForTokenClassification,
     Trainer,
@@ -37,13 +36,14 @@ HEAD_RATE = 20  # The new layers learn this many times as fast as the encoder.
 class Tagger(BertPreTrainedModel):
     """For another family of encoders, derive from its own PreTrainedModel, and name `bert` as that does."""
 
-    def __init__(self, config: BertConfig) -> None:
+    def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.bert = AutoModel.from_config(config, add_pooling_layer=False)
         self.dropout = torch.nn.Dropout(config.hidden_dropout_prob)
         self.classifier = torch.nn.Linear(config.hidden_size, config.num_labels)
-        self.crf = CRF(config.num_labels, batch_first=True, constraints=tag_constraints(config.id2label))
-        self.post_init()
+        self.tag_names: dict[int, str] = config.id2label
+        self.crf = CRF(config.num_labels, batch_first=True, constraints=tag_constraints(self.tag_names))
+        self.post_init()  # type: ignore[no-untyped-call]
 
     def forward(
         self,
@@ -60,7 +60,7 @@ class Tagger(BertPreTrainedModel):
         return -self.crf(emissions, labels, reduction="token_mean")
 
     def spans_in(self, emissions: Tensor, is_first_subword: Tensor) -> list[list[Span]]:
-        return self.crf.spans(emissions, self.config.id2label, is_first_subword)
+        return self.crf.spans(emissions, self.tag_names, is_first_subword)
 
 
 def first_subwords(word_ids: list[int | None]) -> dict[int, int]:
@@ -85,7 +85,7 @@ def find_entities(model: Tagger, tokenizer: Any, sentences: list[list[str]]) -> 
     is_first_subword = torch.zeros_like(encoded["input_ids"], dtype=torch.bool)
     for row, start in enumerate(starts):
         is_first_subword[row, list(start.values())] = True
-    emissions = model.eval()(**encoded.to(model.device)).logits
+    emissions = model.train(False)(**encoded.to(model.device)).logits
     return [
         [span._replace(start=words[span.start], end=words[span.end - 1] + 1) for span in spans]
         for words, spans in zip(
@@ -99,7 +99,7 @@ def find_all_entities(model: Tagger, tokenizer: Any, sentences: list[Sentence]) 
     return [spans for batch in batches for spans in find_entities(model, tokenizer, batch)]
 
 
-def train(kind: type[Tagger], tokenizer: Any, sentences: list[Sentence], given: argparse.Namespace) -> Trainer:
+def train(kind: type[Tagger], tokenizer: Any, sentences: list[Sentence], given: argparse.Namespace) -> Any:
     set_seed(given.seed)
     types = sorted({tag[2:] for sentence in sentences for tag in sentence.tags if tag != "O"})
     names = ["O", *(f"{letter}-{each}" for each in types for letter in "BI")]

@@ -18,7 +18,8 @@ class PyTorch {
   /// Whether no transform, tracer or dispatch mode has to see a call.
   bool is_unwatched() const {
     return !holds(call(transforms_are_active_)) && PyLong_AsLong(call(dispatch_modes_).ptr()) == 0 &&
-           call(jit_trace_).is_none() && PyLong_AsLong(read(forward_mode_, current_level_).ptr()) < 0;
+           call(jit_trace_).is_none() && PyLong_AsLong(read(forward_mode_, current_level_).ptr()) < 0 &&
+           !(holds(call(has_function_mode_)) && holds(call(includes_key_, pre_dispatch_key_)));
   }
   bool records_gradients() const { return holds(call(is_grad_enabled_)); }
   int threads() const { return static_cast<int>(PyLong_AsLong(call(thread_count_).ptr())); }
@@ -89,6 +90,9 @@ class PyTorch {
   nb::object thread_count_ = module_.attr("get_num_threads");
   nb::object forward_mode_ = nb::module_::import_("torch.autograd.forward_ad");
   nb::object dispatch_modes_ = module_.attr("_C").attr("_len_torch_dispatch_stack");
+  nb::object has_function_mode_ = module_.attr("_C").attr("_is_torch_function_mode_enabled");
+  nb::object includes_key_ = module_.attr("_C").attr("_dispatch_tls_is_dispatch_key_included");
+  nb::object pre_dispatch_key_ = module_.attr("_C").attr("DispatchKey").attr("PreDispatch");
   nb::object has_storage_ = module_.attr("_C").attr("_has_storage");
   nb::object jit_trace_ = module_.attr("_C").attr("_get_tracing_state");
   nb::object transforms_are_active_ = module_.attr("_C").attr("_are_functorch_transforms_active");

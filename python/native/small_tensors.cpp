@@ -25,6 +25,8 @@ struct Elements {
   }
 };
 
+bool is_float(std::optional<DType> dtype) { return dtype == DType::float32 || dtype == DType::float64; }
+
 void multiply(nb::handle tensor, double factor) {
   constexpr int64_t kMostForOneThread = 1 << 17;
   const Elements elements(tensor);
@@ -45,7 +47,7 @@ nb::object joined_rows(const nb::tuple& parts, nb::handle allowed) {
   const auto is_readable = [&](nb::handle tensor) { return torch.has_memory(tensor) && torch.is_on_cpu(tensor); };
   if (!torch.is_unwatched() || !std::all_of(parts.begin(), parts.end(), is_readable)) return nb::none();
   const std::optional<DType> dtype = torch.dtype_of(parts[0]);
-  if (dtype != DType::float32 && dtype != DType::float64) return nb::none();
+  if (!is_float(dtype)) return nb::none();
 
   PerPort<nb::object> held;
   PerPort<Elements> sources;
@@ -79,6 +81,12 @@ nb::object joined_rows(const nb::tuple& parts, nb::handle allowed) {
 nb::object scaled(const nb::tuple& slopes, nb::handle upstream, double factor, const nb::tuple& parts_of_last) {
   const PyTorch& torch = PyTorch::get();
   if (torch.records_gradients() || !torch.is_unwatched() || !torch.has_memory(upstream)) return nb::none();
+  // A hook on saved tensors may give back anything.
+  const auto has_elements = [&](nb::handle slope) {
+    return torch.has_memory(slope) && torch.is_on_cpu(slope) && is_float(torch.dtype_of(slope)) &&
+           torch.dense(slope).is(slope);
+  };
+  if (!std::all_of(slopes.begin(), slopes.end(), has_elements)) return nb::none();
   const double scale = factor * torch.number_in(upstream);
   // A kernel has its own rules for these.
   if (scale == 0 || !std::isfinite(scale)) return nb::none();

@@ -161,7 +161,7 @@ def test_a_tiny_divergence_keeps_its_digits():
 
 def test_misuse_is_named():
     crf, emissions = new_crf(), torch.randn(2, 3, 5)
-    with pytest.raises(ValueError, match="the same mask"):
+    with pytest.raises(opdock.BadCallError, match="the same mask"):
         kl_divergence(crf.distribution(emissions), crf.distribution(emissions, torch.eye(2, 3)))
     with pytest.raises(ValueError, match=r"steps=3, tags=5\) and CRFDistribution\(sequences=1"):
         kl_divergence(crf.distribution(emissions), crf.distribution(emissions[:1]))
@@ -257,3 +257,31 @@ def test_a_batch_may_have_no_entity_or_no_path():
     emissions[:, 0] = -math.inf
     with pytest.warns(RuntimeWarning, match="sequence 0 has no best path"):
         assert crf.spans(emissions, NAMES) == [[], []]
+
+
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_a_distribution_that_was_made_without_gradients_never_has_any(batch_first):
+    crf = new_crf(batch_first=batch_first)
+    teacher, student = (torch.randn(3, 4, 5, requires_grad=True) for _ in range(2))
+    with torch.no_grad():
+        target = crf.distribution(teacher)
+    kl_divergence(target, crf.distribution(student)).sum().backward()
+    assert not target.marginals.requires_grad
+    assert teacher.grad is None
+    assert student.grad.any()
+
+
+@pytest.mark.parametrize("setting", ["ignore_index", "unknown_index"])
+def test_all_paths_have_a_probability_of_one_when_a_real_tag_is_special(setting):
+    paths = torch.cartesian_prod(*[torch.arange(5)] * 3)[:, None]
+    distribution = new_crf(**{setting: 0}).distribution(torch.randn(1, 3, 5))
+    assert distribution.log_prob(paths).exp().sum().item() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_divergence_with_an_integer_mask_can_be_mapped():
+    crf, mask, scores = new_crf(), torch.tensor([[1, 1, 0], [1, 1, 1]]), torch.randn(2, 4, 2, 3, 5)
+
+    def divergence(first, second):
+        return kl_divergence(crf.distribution(first, mask), crf.distribution(second, mask))
+
+    torch.testing.assert_close(torch.vmap(divergence)(*scores), torch.stack(list(map(divergence, *scores))))

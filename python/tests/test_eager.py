@@ -9,6 +9,8 @@ import opdock.torch as ot
 import pytest
 import torch
 from places import install
+from torch.autograd.graph import saved_tensors_hooks
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
@@ -148,3 +150,48 @@ def test_a_version_stays_loaded_only_while_a_backward_pass_needs_it(tmp_path, wa
     for swaps, (build, factor) in enumerate([("v1_0_times_7", 7), ("v1_1_times_3", 3)] * 6):
         assert unloads_after(build) == 2 + swaps
         assert slopes(total(x), x)[0].item() == factor
+
+
+def crf_call():
+    torch.manual_seed(0)
+    return ot.CRF(5, True), torch.randn(3, 4, 5, requires_grad=True), torch.randint(5, (3, 4))
+
+
+def test_a_hook_may_save_tensors_in_another_layout():
+    crf, emissions, tags = crf_call()
+    varying = emissions, *crf.parameters()
+    with saved_tensors_hooks(lambda each: each.detach().mT.contiguous().mT, lambda each: each):
+        likelihood = crf(emissions, tags)
+    torch.testing.assert_close(slopes(3 * likelihood, varying), slopes(3 * crf(emissions, tags), varying))
+
+
+def test_a_hook_may_save_tensors_in_half_precision():
+    scores, targets = (torch.randn(50_000).bfloat16().float().requires_grad_() for _ in range(2))
+    with saved_tensors_hooks(lambda each: each.detach().bfloat16(), lambda each: each):
+        loss = ot.huber_loss(scores, targets, reduction="sum")
+    want = slopes(3 * functional.huber_loss(scores, targets, reduction="sum"), scores)
+    torch.testing.assert_close(slopes(3 * loss, scores)[0].bfloat16(), want[0].bfloat16())
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_crfs_parameters_may_be_changed_before_the_backward_pass(create_graph):
+    crf, emissions, tags = crf_call()
+    varying = emissions, *crf.parameters()
+    want, likelihood = slopes(crf(emissions, tags), varying), crf(emissions, tags)
+    with torch.no_grad():
+        crf.transitions[0, 1] = -math.inf
+    for _ in range(2):
+        torch.testing.assert_close(slopes(likelihood, varying, retain_graph=True, create_graph=create_graph), want)
+
+
+def test_a_reduction_of_none_is_refused_without_gradients_too():
+    crf, emissions, tags = crf_call()
+    with torch.no_grad(), pytest.raises(ValueError, match="invalid reduction"):
+        crf(emissions, tags, reduction=None)
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_a_traced_graph_holds_the_op(pair, pre_dispatch):
+    graph = make_fx(lambda scores, targets: ot.huber_loss(scores, targets), pre_dispatch=pre_dispatch)(*pair)
+    others = torch.randn(4, 5), torch.randn(4, 5)
+    torch.testing.assert_close(graph(*others), functional.huber_loss(*others))

@@ -46,7 +46,7 @@ class Build:
         self.subjects = [op.differentiated_input(index) for index in range(len(schema.outputs))]
         """For each output: the input whose gradient it is, if it is one."""
         gradient, wiring = op.gradient(), op.gradient_wiring()
-        self.gradient = gradient and Build(gradient, key, order + 1, self.root)
+        self.gradient: Build | None = Build(gradient, key, order + 1, self.root) if gradient else None
         self.wiring = Wiring(schema, self.gradient.schema, wiring) if self.gradient and wiring else None
 
     def supersede(self) -> None:

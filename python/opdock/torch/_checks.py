@@ -92,13 +92,14 @@ def _watch_gold_paths(
     unknown: Any,
 ) -> Tensor:
     def evidence() -> tuple[Any, ...]:
-        if tags is None or candidates is not None:
+        if candidates is not None:
             return (scores != -math.inf) & candidates, transition, tags, mask
+        assert tags is not None
         gold_scores = scores.gather(2, tags.clamp(0, scores.shape[2] - 1).long()[..., None])
         return gold_scores[..., 0] != -math.inf, transition, tags, mask
 
     # A GPU's loss is judged later, when the caller may have reused these tensors.
-    kept = None if loss.is_cpu else [None if each is None else each.clone() for each in evidence()]
+    kept: Any = None if loss.is_cpu else [None if each is None else each.clone() for each in evidence()]
 
     def judge(arrived: Tensor) -> None:
         if math.inf in arrived.reshape(-1).tolist():

@@ -8,6 +8,8 @@ from opdock import _native
 
 _transforms_are_active = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_has_function_mode = torch._C._is_torch_function_mode_enabled
+_includes_key = torch._C._dispatch_tls_is_dispatch_key_included
 _jit_trace = torch._C._get_tracing_state
 
 
@@ -18,7 +20,8 @@ def is_transforming() -> bool:
 
 def is_observed() -> bool:
     """Whether a tracer or a dispatch mode must see each op."""
-    return bool(_dispatch_modes() or _jit_trace())
+    is_traced_early = _has_function_mode() and _includes_key(torch._C.DispatchKey.PreDispatch)
+    return bool(is_traced_early or _dispatch_modes() or _jit_trace())
 
 
 def are_plain(*tensors: Tensor | None) -> bool:

@@ -21,7 +21,8 @@ from opdock.torch._missing_keys import FillsMissingKeys
 from opdock.torch._path_scores import log_partitions, path_scores
 from opdock.torch._spans import Span, SpanTags
 
-_REDUCTIONS = ("none", "sum", "mean", "token_mean")
+_SCALAR_REDUCTIONS = ("sum", "mean", "token_mean")
+_REDUCTIONS = ("none", *_SCALAR_REDUCTIONS)
 _FIRST_SCORES = (-0.1, 0.1)
 _IGNORED = -100
 
@@ -152,7 +153,14 @@ class CRF(FillsMissingKeys):
     def distribution(self, emissions: Tensor, mask: Tensor | None = None) -> CRFDistribution:
         """The distribution over each sequence's tags, with differentiable marginals, an entropy and samples."""
         self._validate(emissions, mask=mask)
-        return CRFDistribution(*self._batch(emissions, mask), self.batch_first, self._label_settings())
+        scores, transition, live = self._batch(emissions, mask)
+        if not torch.is_grad_enabled():
+            scores = scores.clone()  # Or a later use, with gradients on, would reach the caller's tensor.
+        # A sample may hold any real tag, so none of those can stand for an ignored or unknown step.
+        settings = {
+            name: tag for name, tag in self._label_settings().items() if tag is None or not 0 <= tag < self.num_tags
+        }
+        return CRFDistribution(scores, transition, live, self.batch_first, settings)
 
     def spans(self, emissions: Tensor, names: TagNames, mask: Tensor | None = None) -> list[list[Span]]:
         """For each sequence, the entities that `decode` finds. `names` are the tags', as `tag_constraints` takes them.
@@ -200,7 +208,7 @@ class CRF(FillsMissingKeys):
         self, emissions: Tensor, tags: Tensor | None, mask: Tensor | None, reduction: str
     ) -> Tensor | None:
         """For the usual eager call on a CPU. The op checks the rest of the shapes."""
-        if torch.compiler.is_compiling() or tags is None or reduction == "none" or not emissions.is_cpu:
+        if torch.compiler.is_compiling() or tags is None or reduction not in _SCALAR_REDUCTIONS or not emissions.is_cpu:
             return None
         if type(self) is not CRF and (self._has_own_scores() or type(self)._validate is not CRF._validate):
             return None

@@ -20,20 +20,27 @@ def joined(start: Tensor, end: Tensor, moves: Tensor, allowed: Tensor | None) ->
     return transition if allowed is None else torch.where(allowed, transition, -math.inf)
 
 
+def _tied_to(parameters: tuple[Tensor, Tensor, Tensor], transition: Tensor) -> Tensor:
+    """The same values, with a gradient that reaches the parameters."""
+    current = joined(*parameters, None).nan_to_num(0, 0, 0)
+    return transition + (current - current.detach())
+
+
 class CRFLogLikelihood(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: tuple[Build, Any, Tensor | None], *scores: Tensor) -> Any:
-        ctx.build, (loss, to_save, ctx.settings, ctx.varying), allowed = call
-        ctx.to_save = (*scores, allowed, *to_save[2:])
+    def forward(ctx: Any, call: tuple[Build, Any], *scores: Tensor) -> Any:
+        ctx.build, (loss, to_save, ctx.settings, ctx.varying) = call
+        ctx.to_save = (scores[0], *to_save[1:])
+        ctx.parameters = scores[1:]  # Their joined copy is saved, so they may be changed in place, as in pytorch-crf.
         ctx.has_slopes = True
         return loss
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor) -> Any:
         saved = ctx.saved_tensors
-        if waiting := _eager.waiting_slopes(ctx, saved[-2:], upstreams[0], -1.0, saved[1:4]):
+        if waiting := _eager.waiting_slopes(ctx, saved[-2:], upstreams[0], -1.0, ctx.parameters):
             return waiting
-        inputs = saved[0], joined(*saved[1:5]), *saved[5:-2]
+        inputs = saved[0], _tied_to(ctx.parameters, saved[1]), *saved[2:-2]
         of_emissions, of_transition = _eager.fresh_slopes(ctx, inputs, -upstreams[0])
         return (
             None,
@@ -68,4 +75,4 @@ def log_likelihood(
     found, varying = called
     if not _native.negate_finite(found[0]):
         return None
-    return _record((build, found, allowed), emissions, *parameters) if varying else found[0]
+    return _record((build, found), emissions, *parameters) if varying else found[0]

@@ -209,6 +209,6 @@ def _vmap(info: Any, in_dims: tuple[Any, ...], key: str, order: int, *rest: Any)
 _library.impl("call", _compute, "CPU")
 _library.impl("call", _compute, "CUDA")
 torch.library.register_fake(overload, _infer, lib=_library)
-torch.library.register_autograd(overload, _backward, setup_context=_setup_context, lib=RefusingTangents(_library))  # type: ignore[arg-type]
+torch.library.register_autograd(overload, _backward, setup_context=_setup_context, lib=RefusingTangents(_library))
 if hasattr(torch.library, "register_vmap"):  # It came with PyTorch 2.5.
     torch.library.register_vmap(overload, _vmap, lib=_library)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.distributions import Distribution, constraints, register_kl
 from torch.distributions.utils import lazy_property
 
+from opdock.torch._checks import require_zeros
 from opdock.torch._function import ops
 
 
@@ -19,7 +20,7 @@ class CRFDistribution(Distribution):
     have their axes in the module's order, so without `batch_first` the steps come before the batch.
     """
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self, scores: Tensor, transition: Tensor, live: Tensor | None, batch_first: bool, label_settings: dict[str, Any]
@@ -52,7 +53,7 @@ class CRFDistribution(Distribution):
         return marginals if self._batch_first else marginals.transpose(0, 1)
 
     @lazy_property
-    def mode(self) -> Tensor:  # type: ignore[override]
+    def mode(self) -> Tensor:
         """The likeliest tags. It has no gradient."""
         return self._swap_axes(ops.crf_decoding(self._scores.detach(), self._transition.detach(), Mask=self._live)[0])
 
@@ -105,16 +106,16 @@ def _log_partition(scores: Tensor, transition: Tensor, live: Tensor | None) -> T
     return log_partition.squeeze(1)
 
 
-@register_kl(CRFDistribution, CRFDistribution)  # type: ignore[no-untyped-call,untyped-decorator]
+@register_kl(CRFDistribution, CRFDistribution)  # type: ignore[untyped-decorator]
 def _kl_divergence(p: CRFDistribution, q: CRFDistribution) -> Tensor:
     if p._scores.shape != q._scores.shape:
         raise ValueError(f"a KL divergence needs the same sequences, steps and tags, got {p} and {q}")
-    if p._live is not q._live and not torch.equal(p._steps_that_count(), q._steps_that_count()):
-        raise ValueError("a KL divergence needs the same mask in both distributions")
+    differences = (p._steps_that_count() != q._steps_that_count()).float()
+    zero = require_zeros(differences, "a KL divergence needs the same mask in both distributions")
     # It is a small difference of large numbers when the two are close.
     first, second = ((each._scores.double(), each._transition.double()) for each in (p, q))
     leads = [torch.where(a == -math.inf, 0, a - b) for a, b in zip(first, second)]  # noqa: B905 (PyTorch 2.4 cannot trace `strict`)
-    lead = ops.crf_expected_score(*first, *leads, Mask=p._live).squeeze(1)
+    lead = ops.crf_expected_score(*first, *leads, Mask=p._live).squeeze(1) + zero
     divergence = lead - _log_partition(*first, p._live) + _log_partition(*second, p._live)
     dtype = torch.promote_types(torch.promote_types(p._scores.dtype, q._scores.dtype), torch.float32)
     return torch.where(lead == math.inf, math.inf, divergence.clamp(min=0)).to(dtype)

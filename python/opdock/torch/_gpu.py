@@ -24,7 +24,7 @@ class GpuCalls:
 
     def run(self, given: Sequence[Tensor | None], settings: tuple[Any, ...], wanted: int) -> tuple[Tensor | None, ...]:
         types = tuple([None if tensor is None else (tensor.dtype, tensor.shape, tensor.device) for tensor in given])
-        key = (types, tuple([tuple(each) if type(each) is list else each for each in settings]), wanted)
+        key = (types, tuple(map(_by_value, settings)), wanted)
         call, output_types, workspace_bytes = self._bound.get(key) or self._bind(key)
 
         device = key[0][0][2]  # type: ignore[index]
@@ -48,6 +48,13 @@ class GpuCalls:
             self._bound.clear()
         bound = self._bound[key] = call, outputs, call.workspace_bytes()
         return bound
+
+
+def _by_value(setting: Any) -> Any:
+    """A tensor's hash is its identity, which stays when its value is changed."""
+    if isinstance(setting, Tensor):
+        setting = setting.tolist()
+    return tuple(map(_by_value, setting)) if isinstance(setting, list | tuple) else setting
 
 
 def _addresses(tensors: Sequence[Tensor | None]) -> list[int]:

@@ -25,7 +25,8 @@ def when_on_cpu(facts: Tensor, judge: Callable[[Tensor], None]) -> None:
     with torch.cuda.device(facts.device):
         if torch.cuda.is_current_stream_capturing():
             return
-        copy, arrival = torch.empty(facts.shape, dtype=facts.dtype, pin_memory=True), torch.cuda.Event()
+        copy = torch.empty(facts.shape, dtype=facts.dtype, device="cpu", pin_memory=True)
+        arrival = torch.cuda.Event()
         copy.copy_(facts, non_blocking=True)
         arrival.record()
     _judge_arrivals()

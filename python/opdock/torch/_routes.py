@@ -15,7 +15,9 @@ def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tenso
     if torch.compiler.is_compiling():
         return _custom_op.run(build, inputs, settings, wanted)
     if is_transforming():
-        return (_transforms if _transforms.can_serve() else _custom_op).run(build, inputs, settings, wanted)  # type: ignore[no-any-return]
+        if _transforms.can_serve():
+            return _transforms.run(build, inputs, settings, wanted)
+        return _custom_op.run(build, inputs, settings, wanted)
     varying = _native.survey(inputs)
     if varying < 0 or is_observed():
         return _transforms.run_unwrapped(build, inputs, settings, wanted) or _custom_op.run(
