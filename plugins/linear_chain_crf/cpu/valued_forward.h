@@ -15,7 +15,7 @@ struct ValuedChain {
   const T* scores;
   const T* values;  ///< Null for zeros, and for the surprisal.
   T* slopes;        ///< Null unless they are wanted.
-  int64_t steps;
+  int64_t steps = 0;
   T weight = 1;
   T offset = 0;
   /// The steps that are its own, and not an overlap. It has a start if they are its first, and an end if its last.

@@ -1,6 +1,6 @@
 """Autograd for ordinary calls. Its messages, and PyTorch's profiler, show the names of these classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -86,5 +86,5 @@ def quick_apply(function: type[torch.autograd.Function]) -> Any:
     return super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
 
-run = quick_apply(OpdockOp)
+run: Callable[..., Tensors] = quick_apply(OpdockOp)
 record_loss = quick_apply(OpdockLoss)
