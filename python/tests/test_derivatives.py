@@ -67,7 +67,7 @@ def functions_of(name):
         for port in (port for port, tensor in inputs.items() if tensor.is_floating_point()):
 
             def f(x, port=port, output=output, weights=weights):
-                return (op(**(inputs | {port: x}), **attributes, outputs=[output]) * weights).sum()
+                return (op(**{**inputs, port: x}, **attributes, outputs=[output]) * weights).sum()
 
             # Away from the kinks that examples like to sit on.
             yield f"{output} by {port}", f, inputs[port] * 0.9 + 0.01 * torch.rand_like(inputs[port])

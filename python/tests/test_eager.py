@@ -8,6 +8,7 @@ import opdock
 import opdock.torch as ot
 import pytest
 import torch
+from devices import DEVICES
 from places import install
 from torch.autograd.graph import saved_tensors_hooks
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -195,3 +196,18 @@ def test_a_traced_graph_holds_the_op(pair, pre_dispatch):
     graph = make_fx(lambda scores, targets: ot.huber_loss(scores, targets), pre_dispatch=pre_dispatch)(*pair)
     others = torch.randn(4, 5), torch.randn(4, 5)
     torch.testing.assert_close(graph(*others), functional.huber_loss(*others))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_an_attribute_that_is_a_tensor_is_read_in_each_call(device):
+    scores, delta = torch.tensor([4.0], device=device), torch.tensor(2.0)
+    assert ot.ops.huber_loss(scores, 0 * scores, delta=delta).item() == 6
+    assert ot.ops.huber_loss(scores, 0 * scores, delta=delta.mul_(0.5)).item() == 3.5
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_an_integer_mask_works_under_a_default_device(device):
+    with torch.device(device):
+        crf, emissions, tags = crf_call()
+        mask = torch.ones_like(tags)
+        assert crf(emissions, tags, mask).item() == crf(emissions, tags, mask.bool()).item()
