@@ -143,7 +143,7 @@ TEST(Pipeline, BadDataIsReportedOnceAndTheNextRunIsClean) {
                         {"l", Tensor::of<int32_t>({2}, {0, 5})}});
     EXPECT_EQ(
         error_of([&] { session.run(); }),
-        "p.json: nodes[0] (linear_chain_crf 1.1.0): Label[1] is 5; a label must be a tag from 0 to 0, or ignore_index");
+        "p.json: nodes[0] (linear_chain_crf 1.2.0): Label[1] is 5; a label must be a tag from 0 to 0, or ignore_index");
     session.set_input("l", Tensor::of<int32_t>({2}, {0, 0}));
     EXPECT_THAT(session.run().at("loss").to_doubles(), ElementsAre(0));
   }
