@@ -105,7 +105,7 @@ def test_its_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            assert anchor.replace("-", " ") in re.findall("^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in re.findall("^#+-(.*)", target.read_text().lower().replace(" ", "-"), re.M)
 
 
 def test_the_readme_lists_every_page():
