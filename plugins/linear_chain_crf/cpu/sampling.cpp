@@ -1,8 +1,5 @@
 // The CPU kernel of crf_sample.
 
-// Highway's assertion on a lookup's indices calls into its library, which a plugin does not link.
-#define HWY_IS_DEBUG_BUILD 0
-
 #include <optional>
 
 #include "cpu/draws.h"

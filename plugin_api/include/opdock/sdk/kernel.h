@@ -24,6 +24,10 @@
 #endif
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
+// Highway's assertions call into its library, which a plugin does not link.
+#ifndef HWY_IS_DEBUG_BUILD
+#define HWY_IS_DEBUG_BUILD 0
+#endif
 #include <hwy/highway.h>
 #define OPDOCK_SDK_NAMESPACE opdock::sdk::HWY_NAMESPACE
 #define OPDOCK_SDK_BEGIN  \
