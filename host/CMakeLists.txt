@@ -60,7 +60,7 @@ else()
   target_sources(opdock_runtime PRIVATE core/no_cuda_backend.cpp)
 endif()
 
-opdock_host_library(host pipeline)
+opdock_host_library(host pipeline tensor_files)
 target_link_libraries(opdock_host PUBLIC opdock::runtime)
 
 opdock_host_library(formats formats)
@@ -92,9 +92,12 @@ target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing opdock::tr
 add_library(opdock_helper_main OBJECT helper/main.cpp)
 target_link_libraries(opdock_helper_main PUBLIC opdock::testing PRIVATE opdock_internals)
 
-add_library(opdock_c SHARED c_api/own_fmt.cpp)
+add_library(opdock_own_fmt OBJECT c_api/own_fmt.cpp)
+target_compile_options(opdock_own_fmt PRIVATE -fno-inline)
+target_link_libraries(opdock_own_fmt PRIVATE fmt::fmt)
+
+add_library(opdock_c SHARED $<TARGET_OBJECTS:opdock_own_fmt>)
 add_library(opdock::c ALIAS opdock_c)
-set_source_files_properties(c_api/own_fmt.cpp PROPERTIES COMPILE_OPTIONS "-fno-inline")
 set_target_properties(opdock_c PROPERTIES OUTPUT_NAME opdock EXPORT_NAME c
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${OPDOCK_HOME}/lib)
 target_include_directories(opdock_c INTERFACE

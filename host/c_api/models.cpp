@@ -1,13 +1,15 @@
 #include <nlohmann/json.hpp>
 
 #include "c_api/boundary.h"
-#include "model/column_predictor.h"
+#include "model/model_follower.h"
 
 using namespace opdock;
 using namespace opdock::c_api;
 
 struct opdock_model {
-  ColumnPredictor predictor;
+  // A reload may still be setting it when the model is destroyed.
+  std::shared_ptr<Latest<ColumnPredictor>> predictor = std::make_shared<Latest<ColumnPredictor>>();
+  std::shared_ptr<void> following;
 };
 
 struct opdock_predictions {
@@ -35,8 +37,10 @@ opdock_status opdock_model_load(opdock_host* host, const char* file, const char*
                                 opdock_error* error) {
   return guarded(error, [&] {
     required(model, "model");
-    *model =
-        new opdock_model{{Model::load(required(host, "host")->host, required(file, "file")), device_named(device)}};
+    auto made = std::make_unique<opdock_model>();
+    made->following = follow_model(required(host, "host")->host, required(file, "file"), device_named(device),
+                                   [latest = made->predictor](auto version) { latest->set(std::move(version)); });
+    *model = made.release();
   });
 }
 
@@ -44,7 +48,8 @@ void opdock_model_destroy(opdock_model* model) { delete model; }
 
 opdock_status opdock_model_describe(const opdock_model* model, char** json, opdock_error* error) {
   return guarded(error, [&] {
-    const ColumnPredictor& predictor = required(model, "model")->predictor;
+    const auto pinned = required(model, "model")->predictor->pin();
+    const ColumnPredictor& predictor = *pinned;
     Json columns = Json::array();
     for (const ColumnUse& column : predictor.columns())
       columns.push_back({{"name", column.name}, {"is_number", column.is_number}});
@@ -60,7 +65,8 @@ opdock_status opdock_model_predict(const opdock_model* model, const opdock_rows*
                                    opdock_error* error) {
   return guarded(error, [&] {
     required(predictions, "predictions");
-    const ColumnPredictor& predictor = required(model, "model")->predictor;
+    const auto pinned = required(model, "model")->predictor->pin();
+    const ColumnPredictor& predictor = *pinned;
     const opdock_rows& given = sized(rows, "rows");
     if (given.row_count == 0) fail("row_count is 0, so there is nothing to predict");
     std::vector<TextColumn> columns;

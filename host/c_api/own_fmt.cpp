@@ -1,5 +1,6 @@
 // The host's libraries call a compiled fmt, which a distribution may have only as a shared library. This file gives
-// libopdock.so its own copy: in the header-only form, and with nothing inlined, it defines all that formatting calls.
+// libopdock.so and the adapters their own copy: in the header-only form, and with nothing inlined, it defines all that
+// formatting calls.
 #undef FMT_SHARED
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>

@@ -61,9 +61,12 @@ opdock_status opdock_pipeline_describe(const opdock_pipeline* pipeline, char** j
     Json nodes = Json::array();
     for (const PipelineInfo::Node& node : info->nodes)
       nodes.push_back({{"op", node.op}, {"version", node.version.text()}, {"file", node.file.string()}});
-    give_json(
-        dump_json({{"inputs", ports_json(info->inputs)}, {"outputs", ports_json(info->outputs)}, {"nodes", nodes}}, 2),
-        json);
+    give_json(dump_json({{"inputs", ports_json(info->inputs)},
+                         {"constants", ports_json(info->constants)},
+                         {"outputs", ports_json(info->outputs)},
+                         {"nodes", nodes}},
+                        2),
+              json);
   });
 }
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/fail.h"
+#include "core/json.h"
 #include "core/wording.h"
 
 namespace opdock {
@@ -74,7 +74,35 @@ opdock_value table_of(const AttributeSchema& attribute, const Value& value, std:
   return table;
 }
 
+Value read_list(const JsonPlace& place) {
+  const std::vector<JsonPlace> items = place.items();
+  if (std::ranges::all_of(items, &JsonPlace::is_integer)) {
+    std::vector<int64_t> integers(items.size());
+    std::ranges::transform(items, integers.begin(), [](const JsonPlace& item) { return item.integer(); });
+    return integers;
+  }
+  if (items[0].is_string()) return place.strings();
+  std::vector<double> reals(items.size());
+  std::ranges::transform(items, reals.begin(), &JsonPlace::number);
+  return reals;
+}
+
 }  // namespace
+
+Value read_value(const JsonPlace& place) {
+  if (place.is_integer()) return place.integer();
+  if (place.is_number()) return place.number();
+  if (place.is_boolean()) return place.boolean();
+  if (place.is_string()) return place.string();
+  if (!place.is_array()) place.expected("a number, a boolean, a string or a list");
+  return read_list(place);
+}
+
+std::vector<std::optional<Value>> in_order(const OpSchema& op, const Attributes& attributes) {
+  std::vector<std::optional<Value>> values(op.attributes.size());
+  for (const auto& [name, value] : attributes) values[attribute_position(op, name)] = value;
+  return values;
+}
 
 Value checked_value(const AttributeSchema& attribute, const Value& given) {
   Value value = widened(given, attribute.type);

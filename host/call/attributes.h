@@ -9,6 +9,13 @@
 
 namespace opdock {
 
+class JsonPlace;
+
+/// Of the type that the JSON itself suggests.
+Value read_value(const JsonPlace& place);
+/// As a CallSignature takes them. It refuses an unknown name.
+std::vector<std::optional<Value>> in_order(const OpSchema& op, const Attributes& attributes);
+
 /// The value in the attribute's own type; an integer may stand for a double. Refuses what is out of range.
 Value checked_value(const AttributeSchema& attribute, const Value& given);
 

@@ -175,6 +175,7 @@ bool BoundCall::fits(const CallSignature& signature, const CallOptions& options)
 }
 
 const Op& BoundCall::op() const { return state_->op; }
+Device BoundCall::device() const { return state_->target.device; }
 const BoundCall::Types& BoundCall::output_types() const { return state_->outputs; }
 const std::vector<size_t>& BoundCall::results() const { return state_->results; }
 size_t BoundCall::workspace_bytes() const { return state_->invocation->workspace_bytes(); }

@@ -29,6 +29,8 @@ LoadedRun::LoadedRun(const HostOptions& options, const RunArguments& arguments)
   std::vector<std::string> files;
   if (!arguments.inputs.empty()) inputs = read_tensors(files.emplace_back(arguments.inputs), info->inputs);
   for (const auto& [name, file] : arguments.named_inputs) {
+    if (index_of(info->constants, name) >= 0)
+      fail("{}: {} is a constant, so --input cannot replace it", info->source, in_quotes(name));
     if (index_of(info->inputs, name) < 0) {
       fmt::print(stderr, "warning: {} declares no input {}{}\n", info->source, in_quotes(name),
                  suggestion(name, names_of(info->inputs)));

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "core/fail.h"
+#include "core/whole_file.h"
 #include "core/wording.h"
-#include "formats/whole_file.h"
 
 namespace opdock::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "formats/whole_file.h"
+#include "core/whole_file.h"
 #include "train/predicted_file.h"
 #include "train/report.h"
 

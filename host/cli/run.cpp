@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "cli/loaded_run.h"
-#include "formats/whole_file.h"
+#include "core/whole_file.h"
 
 namespace opdock::cli {
 namespace {
@@ -51,6 +51,7 @@ std::vector<std::filesystem::path> files_read(const RunArguments& arguments) {
 void run(const HostOptions& options, const RunArguments& arguments) {
   if (!arguments.output.empty()) require_writable(arguments.output, files_read(arguments));
   LoadedRun loaded(options, arguments);
+  if (!arguments.output.empty()) require_writable(arguments.output, loaded.session().info()->constant_files);
   const Tensors& outputs = loaded.run();
   if (!arguments.output.empty()) return write_tensors(arguments.output, outputs);
   for (const PipelineInfo::Port& output : loaded.session().info()->outputs)

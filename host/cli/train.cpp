@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress_display.h"
-#include "formats/whole_file.h"
+#include "core/whole_file.h"
 
 namespace opdock::cli {
 namespace {
@@ -38,6 +38,7 @@ void train(const HostOptions& options, const ModelArguments& arguments, bool jso
 
   Host host(options);
   Model model(Recipe::from_file(host, arguments.model));
+  require_writable(arguments.output, model.recipe.constant_files());
   Trainer trainer(model, arguments.splits, arguments.encoding, arguments.seed);
   for (const std::string& warning : trainer.warnings()) fmt::print(stderr, "warning: {}\n", warning);
   Report report = run_with_display(trainer);

@@ -1,19 +1,14 @@
 #include <opdock/formats.h>
-#include <strings.h>
 
+#include "core/whole_file.h"
 #include "formats/json_tensor.h"
-#include "formats/safetensors.h"
-#include "formats/whole_file.h"
+#include "tensor_files/readers.h"
 
 namespace opdock {
 namespace {
 
 // Parsed, it takes about ten times as much.
 constexpr size_t kLargestJson = size_t{64} << 20;
-
-bool has_extension(const std::filesystem::path& file, const char* extension) {
-  return strcasecmp(file.extension().c_str(), extension) == 0;
-}
 
 Tensors read_json(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
   const JsonPlace root = parse_tensor_json(File::open(file).read_all(kLargestJson));
@@ -28,7 +23,8 @@ Tensors read_json(const std::filesystem::path& file, const std::vector<PipelineI
 
 Tensors read_tensors(const std::filesystem::path& file, const std::vector<PipelineInfo::Port>& declared) {
   if (has_extension(file, ".json")) return within_file(file, [&] { return read_json(file, declared); });
-  return read_safetensors(file, [&](const std::string& name) { return index_of(declared, name) >= 0; }).tensors;
+  const auto is_declared = [&](const std::string& name) { return index_of(declared, name) >= 0; };
+  return within_file(file, [&] { return safetensors_in(File::open(file), is_declared).tensors; });
 }
 
 void write_tensors(const std::filesystem::path& file, const Tensors& tensors) {

@@ -26,8 +26,7 @@ ColumnPredictor::ColumnPredictor(Model model, Device device)
 
 // In SVMlight any number names a feature, and a row may have only those that training never saw.
 bool ColumnPredictor::reads(std::string_view column) const {
-  return folded_names_.contains(folded(column)) ||
-         (model_.data.format == DataOptions::Format::svmlight && number_in(column));
+  return folded_names_.contains(folded(column)) || (!needs_every_column() && number_in(column));
 }
 
 bool ColumnPredictor::takes_offsets() const {
@@ -43,7 +42,7 @@ Table ColumnPredictor::table_of(const std::vector<TextColumn>& given) const {
   table.names = names_of(given);
   table.place_name = "row";
   table.missing = model_.data.missing;
-  table.omits_zeros = model_.data.format == DataOptions::Format::svmlight;
+  table.omits_zeros = !needs_every_column();
   const size_t rows = given[0].cells.size();
   for (const TextColumn& column : given) {
     if (column.cells.size() == rows) continue;

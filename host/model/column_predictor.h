@@ -30,6 +30,8 @@ class ColumnPredictor {
   std::vector<ColumnUse> columns() const { return model_.feeds.columns(); }
   /// Whether a column of that name is of any use. The caller leaves the others out.
   bool reads(std::string_view column) const;
+  /// In SVMlight, a column that is left out is zeros.
+  bool needs_every_column() const { return model_.data.format != DataOptions::Format::svmlight; }
   /// Whether rows come in sentences or queries.
   bool takes_offsets() const;
   bool gives_numbers() const { return model_.feeds.label().kind() == Label::Kind::number; }

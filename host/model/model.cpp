@@ -1,7 +1,5 @@
 #include "model/model.h"
 
-#include <opdock/formats.h>
-
 #include "model/text.h"
 
 namespace opdock {
@@ -9,15 +7,25 @@ namespace {
 
 constexpr const char* kFormatKey = "opdock_model_format";
 constexpr const char* kPipelineKey = "pipeline";
+constexpr std::string_view kConstantsPrefix = "constants/";
 
 Stored parameters_in(Tensors& tensors) { return {tensors, "parameters/"}; }
+
+std::vector<Constant> constants_in(const Tensors& tensors) {
+  std::vector<Constant> constants;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.starts_with(kConstantsPrefix))
+      constants.push_back({.name = name.substr(kConstantsPrefix.size()), .value = tensor});
+  }
+  return constants;
+}
 
 const std::string& pipeline_text_in(const Metadata& metadata) {
   if (!metadata.contains(kFormatKey) || !metadata.contains(kPipelineKey))
     fail("it holds tensors, but is no model from opdock train");
   const std::string& format = metadata.at(kFormatKey);
-  if (format != std::to_string(kModelFormat)) {
-    fail("its model format is {}, but this opdock reads only format {}{}", in_quotes(format), kModelFormat,
+  if (format != "1" && format != std::to_string(kModelFormat)) {
+    fail("its model format is {}, but this opdock reads only formats 1 and {}{}", in_quotes(format), kModelFormat,
          number_in(format) > kModelFormat ? "; upgrade opdock" : "");
   }
   return metadata.at(kPipelineKey);
@@ -40,12 +48,17 @@ Model::Model(Recipe given)
   });
 }
 
-Model Model::load(Host& host, const std::filesystem::path& file) {
+Model Model::load(Host& host, const std::filesystem::path& file) { return from(host, content_of(file), file); }
+
+Safetensors Model::content_of(const std::filesystem::path& file) {
   if (lower_case(file.extension().string()) == ".json")
     fail("{}: it is a config; give the model that opdock train makes from it", file.string());
-  Safetensors content = read_safetensors(file);
+  return read_safetensors(file);
+}
+
+Model Model::from(Host& host, Safetensors content, const std::filesystem::path& file) {
   const std::string text = within_file(file, [&] { return pipeline_text_in(content.metadata); });
-  Model model(Recipe::from_model(host, text, file));
+  Model model(Recipe::from_model(host, text, constants_in(content.tensors), file));
   within_file(file, [&] {
     model.feeds.restore(content.tensors);
     for (Parameter& parameter : model.parameters)
@@ -55,7 +68,11 @@ Model Model::load(Host& host, const std::filesystem::path& file) {
 }
 
 void Model::save(const std::filesystem::path& file) const {
-  Safetensors content{{}, {{kFormatKey, std::to_string(kModelFormat)}, {kPipelineKey, recipe.stored_text()}}};
+  const std::vector<Constant>& constants = recipe.config().constants;
+  const int format = constants.empty() ? 1 : kModelFormat;
+  Safetensors content{{}, {{kFormatKey, std::to_string(format)}, {kPipelineKey, recipe.stored_text()}}};
+  for (const Constant& constant : constants)
+    content.tensors[std::string(kConstantsPrefix) + constant.name] = constant.value;
   feeds.save(content.tensors);
   for (const Parameter& parameter : parameters) parameters_in(content.tensors).put(parameter.name, parameter.value);
   write_safetensors(file, content);

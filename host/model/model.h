@@ -1,18 +1,24 @@
 // A pipeline with all that it needs to predict from raw columns, and the one file that holds them.
 #pragma once
 
+#include <opdock/formats.h>
+
 #include "model/data_options.h"
 #include "model/parameter.h"
 
 namespace opdock {
 
-inline constexpr int kModelFormat = 1;
+/// The newest. A model is saved in the oldest that can hold it.
+inline constexpr int kModelFormat = 2;
 
 struct Model {
   /// One that has learnt nothing yet.
   explicit Model(Recipe given);
 
   static Model load(Host& host, const std::filesystem::path& file);
+  /// The two halves of load().
+  static Safetensors content_of(const std::filesystem::path& file);
+  static Model from(Host& host, Safetensors content, const std::filesystem::path& file);
   void save(const std::filesystem::path& file) const;
 
   /// How to read a data file for it.

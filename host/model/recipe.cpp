@@ -18,11 +18,15 @@ Json without_folders(Json config) {
 
 }  // namespace
 
-Recipe::Recipe(Host& host, JsonPlace json, const std::filesystem::path& source)
+Recipe::Recipe(Host& host, JsonPlace json, const std::filesystem::path& source, std::vector<Constant> stored)
     : host_(&host),
       json_(std::move(json)),
       config_(within_file(source, [&] { return read_config(json_, source); })),
-      info_(plan_pipeline(host, config_).info()) {
+      constant_files_(files_of(config_.constants)) {
+  ConstantFiles().read_now(config_.constants);
+  for (Constant& constant : config_.constants) constant.file.clear();
+  std::ranges::move(stored, std::back_inserter(config_.constants));
+  info_ = plan_pipeline(host, config_).info();
   within_file(source, [&] {
     settings().allow_keys({"data", "feed", "parameters", "predict", "optimiser", "metrics"});
     loss();
@@ -34,8 +38,13 @@ Recipe Recipe::from_file(Host& host, const std::filesystem::path& file) {
   return {host, within_file(file, read), file};
 }
 
-Recipe Recipe::from_model(Host& host, std::string_view text, const std::filesystem::path& file) {
-  return {host, JsonPlace(without_folders(within_file(file, [&] { return parse_json(text); }))), file};
+Recipe Recipe::from_model(Host& host, std::string_view text, std::vector<Constant> constants,
+                          const std::filesystem::path& file) {
+  Json config = without_folders(within_file(file, [&] { return parse_json(text); }));
+  if (config.contains("constants"))
+    fail(ErrorKind::bad_file, "{}: constants: a model holds its own tensors, and may name no other file",
+         file.string());
+  return {host, JsonPlace(std::move(config)), file, std::move(constants)};
 }
 
 const TensorType& Recipe::input_type(const std::string& name, const JsonPlace& place) const {
@@ -73,6 +82,7 @@ Pipeline Recipe::gradient_pipeline(const std::vector<std::string>& parameters) c
 
 std::string Recipe::stored_text() const {
   Json config = without_folders(json_.json());
+  config.erase("constants");
   for (size_t node = 0; node < info_->nodes.size(); ++node)
     config["nodes"][node].emplace("version", std::to_string(info_->nodes[node].version.major));
   return dump_json(config);

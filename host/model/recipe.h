@@ -11,10 +11,13 @@ class Recipe {
  public:
   /// Checks the pipeline. The host must outlive the recipe.
   static Recipe from_file(Host& host, const std::filesystem::path& file);
-  /// A model may come from a stranger, so any folder of plugins that it names is ignored.
-  static Recipe from_model(Host& host, std::string_view text, const std::filesystem::path& file);
+  /// A model may come from a stranger, so any folder of plugins that it names is ignored, and a file refused.
+  static Recipe from_model(Host& host, std::string_view text, std::vector<Constant> constants,
+                           const std::filesystem::path& file);
 
   const std::filesystem::path& source() const { return config_.source; }
+  /// Those that the constants were read from. They are not read again.
+  const std::vector<std::filesystem::path>& constant_files() const { return constant_files_; }
   JsonPlace settings() const { return json_["train"]; }
   std::string loss() const { return json_["loss"].string(); }
   const std::vector<PipelineInfo::Port>& inputs() const { return info_->inputs; }
@@ -33,15 +36,16 @@ class Recipe {
   Pipeline pipeline_for(const std::vector<std::string>& values, Device device = kCpu) const;
   /// Gives the loss, and its gradient for each of these inputs.
   Pipeline gradient_pipeline(const std::vector<std::string>& parameters) const;
-  /// As a model holds it: with no folders, and with each op held to its major version.
+  /// As a model holds it: with no folders or files, and with each op held to its major version.
   std::string stored_text() const;
 
  private:
-  Recipe(Host& host, JsonPlace json, const std::filesystem::path& source);
+  Recipe(Host& host, JsonPlace json, const std::filesystem::path& source, std::vector<Constant> stored = {});
 
   Host* host_;
   JsonPlace json_;
   PipelineConfig config_;
+  std::vector<std::filesystem::path> constant_files_;
   std::shared_ptr<const PipelineInfo> info_;
 };
 

@@ -66,6 +66,7 @@ void Binding::infer_types(const Tensors& inputs) {
       types_[value++] = given->second.type();
     });
   }
+  for (const Tensor& constant : plan_.constants) types_[value++] = constant.type();
   for (const Step& step : plan_.graph.steps) {
     infer_step(step, types_);
     if (step.kind == Step::Kind::add && types_[step.inputs[0]] != types_[step.inputs[1]]) {
@@ -120,8 +121,10 @@ void Binding::place_values(const Tensors& sums, Scratch& scratch) {
   scratch_bytes_ = lay_out(buffers);
   std::byte* const block = scratch.reserve(device, scratch_bytes_, lasting_bytes);
   for (size_t value = 0; value < types_.size(); ++value) addresses_[value] = block + buffers[value].offset;
+  for (size_t index = 0; index < plan_.constants.size(); ++index)
+    addresses_[plan_.config->inputs.size() + index] = plan_.constants[index].data();
   for (const ValueId value : ones)
-    addresses_[value] = constants_.emplace_back(Tensor::filled(types_[value], 1).to(device)).data();
+    addresses_[value] = ones_.emplace_back(Tensor::filled(types_[value], 1).to(device)).data();
   for (size_t index = 0; index < plan_.graph.outputs.size(); ++index)
     place_output(plan_.config->outputs[index], plan_.graph.outputs[index], sums);
   for (size_t index = 0; index < invocations_.size(); ++index) {

@@ -12,7 +12,7 @@ class Scratch {
  public:
   explicit Scratch(size_t run_limit = SIZE_MAX) : run_limit_(run_limit) {}
 
-  /// Refuses a run that needs more than the limit, with `other_bytes` for its outputs and constants.
+  /// Refuses a run that needs more than the limit, with `other_bytes` for its outputs and its loss's gradient.
   std::byte* reserve(Device device, size_t bytes, size_t other_bytes);
 
  private:
@@ -59,7 +59,7 @@ class Binding {
   std::vector<TensorType> types_;  // For each value, as are the addresses.
   std::vector<void*> addresses_;
   std::vector<std::unique_ptr<Invocation>> invocations_;  // For each step; null if it is no op.
-  std::vector<Tensor> constants_;
+  std::vector<Tensor> ones_;
   Tensors outputs_;
   std::vector<ValueId> added_in_place_;                 // Outputs that their kernel adds into the caller's sums.
   std::vector<std::pair<Tensor, Tensor>> added_after_;  // The other parts, each with its sums.

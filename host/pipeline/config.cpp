@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "call/attributes.h"
 #include "core/wording.h"
+#include "tensor_files/readers.h"
 
 namespace opdock {
 namespace {
@@ -38,26 +40,25 @@ InputConfig read_input(const std::string& name, const JsonPlace& place) {
   return input;
 }
 
-Value read_list(const JsonPlace& place) {
-  const std::vector<JsonPlace> items = place.items();
-  if (std::ranges::all_of(items, &JsonPlace::is_integer)) {
-    std::vector<int64_t> integers(items.size());
-    std::ranges::transform(items, integers.begin(), [](const JsonPlace& item) { return item.integer(); });
-    return integers;
+Constant read_constant(const std::string& name, const JsonPlace& place, const std::filesystem::path& folder) {
+  place.allow_keys({"file", "tensor"});
+  const JsonPlace file = place["file"];
+  if (file.string().empty() || file.string() != on_one_line(file.string())) file.expected("the name of a file");
+  Constant constant{checked_name(name, place), tidied(folder / file.string()), name};
+  if (has_extension(constant.file, ".json"))
+    file.refuse("JSON does not say which dtype a tensor has; save it as .safetensors or .npy");
+  if (const auto tensor = place.find("tensor")) {
+    if (has_extension(constant.file, ".npy"))
+      tensor->refuse("a .npy file has one tensor and no names; remove this key");
+    constant.tensor = tensor->string();
   }
-  if (items[0].is_string()) return place.strings();
-  std::vector<double> reals(items.size());
-  std::ranges::transform(items, reals.begin(), &JsonPlace::number);
-  return reals;
+  return constant;
 }
 
-Value read_value(const JsonPlace& place) {
-  if (place.is_integer()) return place.integer();
-  if (place.is_number()) return place.number();
-  if (place.is_boolean()) return place.boolean();
-  if (place.is_string()) return place.string();
-  if (!place.is_array()) place.expected("a number, a boolean, a string or a list");
-  return read_list(place);
+auto limited_members(const JsonPlace& place) {
+  auto members = place.members();
+  if (members.size() > kMostNodes) place.refuse("it has {} entries, and the limit is {}", members.size(), kMostNodes);
+  return members;
 }
 
 std::map<std::string, std::string> read_wiring(const JsonPlace& place) {
@@ -118,17 +119,20 @@ PipelineConfig read_config(const JsonPlace& root, const std::filesystem::path& s
     format->refuse("it is {}, but this opdock reads only format {}; upgrade opdock", format->integer(),
                    kPipelineFormat);
   }
-  root.allow_keys({"format", "plugins", "allow_world_writable_plugins", "inputs", "nodes", "loss", "outputs", "train"});
+  root.allow_keys({"format", "plugins", "allow_world_writable_plugins", "inputs", "constants", "nodes", "loss",
+                   "outputs", "train"});
   if (!root.find("format")) root.refuse(R"(the key "format" is missing; add "format": {})", kPipelineFormat);
 
   PipelineConfig config;
   config.source = source;
-  config.plugins = read_places(root, std::filesystem::absolute(source).parent_path());
+  const std::filesystem::path folder = std::filesystem::absolute(source).parent_path();
+  config.plugins = read_places(root, folder);
   if (const auto allowed = root.find("allow_world_writable_plugins")) config.allows_world_writable = allowed->boolean();
-  const auto inputs = root["inputs"].members();
-  if (inputs.size() > kMostNodes)
-    root["inputs"].refuse("it has {} entries, and the limit is {}", inputs.size(), kMostNodes);
-  for (const auto& [name, input] : inputs) config.inputs.push_back(read_input(name, input));
+  for (const auto& [name, input] : limited_members(root["inputs"])) config.inputs.push_back(read_input(name, input));
+  if (const auto constants = root.find("constants")) {
+    for (const auto& [name, place] : limited_members(*constants))
+      config.constants.push_back(read_constant(name, place, folder));
+  }
   for (const JsonPlace& node : root["nodes"].items(kMostNodes)) config.nodes.push_back(read_node(node));
   if (const auto loss = root.find("loss")) config.loss = read_name(*loss);
   config.outputs = read_outputs(root["outputs"]);
@@ -148,6 +152,7 @@ PipelineConfig part_for(PipelineConfig config, const std::vector<std::string>& v
   }
   std::erase_if(config.nodes, std::not_fn(is_needed));
   std::erase_if(config.inputs, [&](const InputConfig& input) { return !needed.contains(input.name); });
+  std::erase_if(config.constants, [&](const Constant& constant) { return !needed.contains(constant.name); });
   config.loss.reset();
   config.outputs = values;
   return config;

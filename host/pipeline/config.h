@@ -27,6 +27,14 @@ struct InputConfig {
   std::string text() const;
 };
 
+struct Constant {
+  std::string name;
+  std::filesystem::path file{};  ///< Empty for one that never changes, such as a model's.
+  std::string tensor{};          ///< Its name in that file.
+  Tensor value{};                ///< On the CPU. ConstantFiles sets it, or else says why not.
+  std::optional<Error> failure{};
+};
+
 struct NodeConfig {
   std::string op;
   VersionRange version;
@@ -40,16 +48,17 @@ struct PipelineConfig {
   SearchPath plugins;
   bool allows_world_writable = false;
   std::vector<InputConfig> inputs;
+  std::vector<Constant> constants;
   std::vector<NodeConfig> nodes;
   std::optional<std::string> loss;
   std::vector<std::string> outputs;
 };
 
-/// Errors give the place in the text, but not the file.
+/// Errors give the place in the text, but not the file. No other file is read.
 PipelineConfig parse_config(std::string_view text, const std::filesystem::path& source);
 PipelineConfig read_config(const JsonPlace& root, const std::filesystem::path& source);
 
-/// A config that gives these values, with only the nodes and inputs that they need.
+/// A config that gives these values, with only the nodes, inputs and constants that they need.
 PipelineConfig part_for(PipelineConfig config, const std::vector<std::string>& values);
 
 }  // namespace opdock

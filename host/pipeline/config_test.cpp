@@ -43,7 +43,7 @@ TEST(Config, AnErrorGivesTheFileThePlaceAndTheCause) {
       {R"("Y": "b")", R"("Y": "bb")", node + R"(Y: no input or node gives "bb"; did you mean "b"?)"},
       {R"("Y": "b")", R"("Y": "loss")", node + "it depends on its own output; the nodes must not form a cycle"},
       {R"("Out": "loss")", R"("Out": "a")",
-       node + R"(its output Out is named "a", but an input or another output already has that name)"},
+       node + R"(its output Out is named "a", but an input, a constant or another output already has that name)"},
       {R"(["N", 1]}},)", R"(["N"]}},)", node + "Y has shape [?] but X has [?, 1]; they must match"},
       {"float32", "int64", node + "X is int64; it must be float32, float64, float16 or bfloat16"},
       {"float32", "float64", node + "Y is float32 but X is float64; float64 goes only with float64"},

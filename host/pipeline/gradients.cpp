@@ -157,9 +157,9 @@ std::optional<ValueId> declared_upstream(const Graph& graph, const std::string& 
 std::string output_place(size_t index) { return fmt::format("outputs[{}]", index); }
 
 // Each output needs a buffer of its own, which a step of every run writes.
-void copy_shared_outputs(Graph& graph, size_t input_count) {
+void copy_shared_outputs(Graph& graph, size_t given_count) {
   std::vector<bool> is_free(graph.types.size(), true);
-  std::fill_n(is_free.begin(), input_count, false);
+  std::fill_n(is_free.begin(), given_count, false);
   for (const Step& step : graph.steps) {
     if (step.kind == Step::Kind::ones) is_free[step.outputs[0]] = false;
   }
@@ -204,7 +204,7 @@ void add_outputs(Graph& graph, const PipelineConfig& config) {
            in_quotes(gradient_subject(config.outputs[index]).value()));
     }
   }
-  copy_shared_outputs(graph, config.inputs.size());
+  copy_shared_outputs(graph, config.inputs.size() + config.constants.size());
 }
 
 }  // namespace opdock

@@ -4,6 +4,7 @@
 
 #include "call/inference.h"
 #include "core/wording.h"
+#include "pipeline/constant_files.h"
 
 namespace opdock {
 namespace {
@@ -29,7 +30,8 @@ Step declare_node(Graph& graph, const NodeConfig& node, const Op& op) {
   for (const auto& [port, name] : node.outputs) {
     const ValueId value = step.outputs[output_position(schema, port)] = graph.new_value();
     if (!graph.names.emplace(name, value).second) {
-      fail("its output {} is named {}, but an input or another output already has that name", port, in_quotes(name));
+      fail("its output {} is named {}, but an input, a constant or another output already has that name", port,
+           in_quotes(name));
     }
   }
   for (size_t port = 0; port < schema.outputs.size(); ++port) {
@@ -114,6 +116,12 @@ Graph forward_graph(const PipelineConfig& config, const std::vector<Op>& ops) {
   for (const InputConfig& input : config.inputs) {
     graph.names[input.name] = graph.new_value();
     graph.types.back() = input.type;
+  }
+  require_values(config.constants);
+  for (const Constant& constant : config.constants) {
+    if (!graph.names.emplace(constant.name, graph.new_value()).second)
+      fail("constants.{}: an input has that name too; remove one of them", constant.name);
+    graph.types.back() = constant.value.type();
   }
 
   std::vector<Step> steps;

@@ -37,7 +37,7 @@ struct Step {
 };
 
 struct Graph {
-  /// The first values are the config's inputs, in order.
+  /// The first values are the config's inputs and then its constants, in order.
   std::vector<TensorType> types;
   std::map<std::string, ValueId, std::less<>> names;
   /// Each comes after those that compute its inputs.

@@ -74,11 +74,26 @@ void require_keeps_ops(const PluginSchema& offered, const Plan& running) {
   }
 }
 
+std::shared_ptr<const PipelineConfig> with_constants(PipelineConfig config, std::vector<Constant> constants) {
+  config.constants = std::move(constants);
+  return std::make_shared<const PipelineConfig>(std::move(config));
+}
+
+// Requests were made for the running types, even where another would plan.
+void require_same_types(const std::vector<Constant>& running, const std::vector<Constant>& next) {
+  for (size_t index = 0; index < running.size(); ++index) {
+    if (running[index].value.type() == next[index].value.type()) continue;
+    fail("constants.{}: {} has it as {}, but it is {} now; only an edit of the pipeline can change that",
+         next[index].name, next[index].file.string(), text_of(next[index].value.type()),
+         text_of(running[index].value.type()));
+  }
+}
+
 }  // namespace
 
 Pipeline PipelineFollower::start(Registry& registry, PipelineConfig config, Device device, Source source) {
   const auto follower = std::make_shared<PipelineFollower>(std::move(config), device, std::move(source));
-  registry.reloader().add_follower(follower, [&](const Catalog& catalog) {
+  Reloader::of(registry).add_follower(follower, [&](const Catalog& catalog) {
     const auto newest = [&](const SearchPath& path, const NodeConfig& node, size_t /*index*/) {
       return catalog.require(path, node.op, node.version);
     };
@@ -91,7 +106,17 @@ Pipeline PipelineFollower::start(Registry& registry, PipelineConfig config, Devi
 }
 
 PipelineFollower::PipelineFollower(PipelineConfig config, Device device, Source source)
-    : config_(std::make_shared<const PipelineConfig>(std::move(config))), device_(device), source_(std::move(source)) {}
+    : device_(device), source_(std::move(source)), weights_{config.constants} {
+  weights_.files.read_now(weights_.constants);
+  config_ = with_constants(std::move(config), weights_.constants);
+}
+
+std::vector<fs::path> PipelineFollower::files() const {
+  std::vector<fs::path> files = files_of(config_->constants);
+  if (edit_) std::ranges::copy(files_of(edit_->constants), std::back_inserter(files));
+  if (!source_.file.empty()) files.push_back(source_.file);
+  return files;
+}
 
 void PipelineFollower::note_first_versions() {
   first_versions_.clear();
@@ -115,7 +140,21 @@ SearchPath PipelineFollower::places(const SearchPath& own_path, bool after_edit)
 }
 
 bool PipelineFollower::read_edit(EventQueue& events) {
-  if (!state_ || source_.file.empty()) return true;
+  if (!state_) return true;
+  bool is_settled = read_text(events);
+  const ConstantFiles::Look of_running = weights_.files.read_changed(weights_.constants);
+  weights_.are_new |= of_running.has_changed;
+  if (edit_ && edit_ != config_) {
+    std::vector<Constant> constants = edit_->constants;
+    const ConstantFiles::Look of_edit = files_of_edit_.read_changed(constants);
+    if (of_edit.has_changed) edit_ = with_constants(*edit_, std::move(constants));
+    is_settled &= !of_edit.is_being_written;
+  }
+  return is_settled && !of_running.is_being_written;
+}
+
+bool PipelineFollower::read_text(EventQueue& events) {
+  if (source_.file.empty()) return true;
   try {
     std::optional<PrivateCopy> content;
     const FileStamp::Change change = source_.stamp.poll(source_.file, kLargestConfig, content);
@@ -124,6 +163,9 @@ bool PipelineFollower::read_edit(EventQueue& events) {
     edit_.reset();
     PipelineConfig edit = parse_config(content->bytes(), source_.file);
     edit.source = config_->source;
+    files_of_edit_ = {};
+    for (Constant& constant : edit.constants)
+      constant.failure.emplace(ErrorKind::bad_file, constant.file.string() + ": it is still being written");
     edit_ = std::make_shared<const PipelineConfig>(std::move(edit));
   } catch (const Error& error) {
     complain(error.what(), events);
@@ -183,6 +225,7 @@ void PipelineFollower::vet(const Catalog& catalog, const Plugin& candidate) cons
 
 void PipelineFollower::follow(const Catalog& catalog, EventQueue& events) {
   if (edit_) follow_edit(catalog, events);
+  if (weights_.are_new) follow_weights(events);
   if (state_) follow_plugins(catalog, events);
 }
 
@@ -191,7 +234,7 @@ void PipelineFollower::follow_edit(const Catalog& catalog, EventQueue& events) {
     std::unique_ptr<const Plan> next = plan_edit_if_it_fits(catalog);
     if (!next && edit_ == config_) return;
     state_->replace(next ? std::move(next) : plan_edit(catalog, /*may_keep_ops=*/true));
-    config_ = edit_;
+    if (std::exchange(config_, edit_) != edit_) weights_ = {config_->constants, files_of_edit_};
     note_first_versions();
     bool is_on_offer = true;
     for (size_t node = 0; node < config_->nodes.size(); ++node) {
@@ -204,6 +247,23 @@ void PipelineFollower::follow_edit(const Catalog& catalog, EventQueue& events) {
     events.post({Event::Kind::swapped, config_->source, "to its edited file"});
   } catch (const Error& error) {
     complain(error.what(), events);
+  }
+}
+
+void PipelineFollower::follow_weights(EventQueue& events) {
+  try {
+    require_values(weights_.constants);
+    require_same_types(config_->constants, weights_.constants);
+    const std::shared_ptr<const PipelineConfig> next = with_constants(*config_, weights_.constants);
+    state_->replace(std::make_unique<const Plan>(next, running().ops, running().target));
+    if (edit_ == config_) edit_ = next;
+    config_ = next;
+    weights_.are_new = false;
+    events.post({Event::Kind::swapped, config_->source, "to its new constants"});
+  } catch (const Error& error) {
+    weights_.are_new = error.kind() == ErrorKind::out_of_memory;
+    if (weights_.are_new) return complain(error.what(), events);
+    events.post({Event::Kind::rejected, config_->source, error.what()});
   }
 }
 

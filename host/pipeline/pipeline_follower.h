@@ -1,8 +1,9 @@
-// Starts a pipeline, and moves it to new plugins and to edits of its file.
+// Starts a pipeline, and moves it to new plugins, to new constants and to edits of its file.
 #pragma once
 
 #include <opdock/host.h>
 
+#include "pipeline/constant_files.h"
 #include "pipeline/live_plan.h"
 #include "registry/follower.h"
 #include "registry/succession.h"
@@ -24,7 +25,7 @@ class PipelineFollower final : public Follower {
 
   SearchPath places(const SearchPath& own_path, bool after_edit) const override;
   Device device() const override { return device_; }
-  const std::filesystem::path& file() const override { return source_.file; }
+  std::vector<std::filesystem::path> files() const override;
   bool read_edit(EventQueue& events) override;
   bool has_edit() const override { return edit_ != nullptr; }
   bool edit_fits(const Catalog& catalog) const override;
@@ -33,6 +34,14 @@ class PipelineFollower final : public Follower {
   bool free_retired() override { return state_ && state_->free_retired(); }
 
  private:
+  /// A config's constants as their files now have them.
+  struct Weights {
+    std::vector<Constant> constants;
+    ConstantFiles files{};
+    bool are_new = false;
+  };
+
+  bool read_text(EventQueue& events);
   const Plan& running() const { return state_->plan(); }
   Needs needs_of(size_t node) const;
   void note_first_versions();
@@ -40,6 +49,7 @@ class PipelineFollower final : public Follower {
   std::unique_ptr<const Plan> plan_edit(const Catalog& catalog, bool may_keep_ops) const;
   std::unique_ptr<const Plan> plan_edit_if_it_fits(const Catalog& catalog) const;
   void follow_edit(const Catalog& catalog, EventQueue& events);
+  void follow_weights(EventQueue& events);
   void follow_plugins(const Catalog& catalog, EventQueue& events);
   void complain(const std::string& reason, EventQueue& events);
 
@@ -51,6 +61,8 @@ class PipelineFollower final : public Follower {
   // An edit that has not planned yet, or that runs on an op which its places no longer offer. It is tried again, since
   // the plugin that it needs may come later.
   std::shared_ptr<const PipelineConfig> edit_;
+  Weights weights_;
+  ConstantFiles files_of_edit_;
   std::string last_complaint_;
 };
 

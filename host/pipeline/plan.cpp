@@ -1,5 +1,7 @@
 #include "pipeline/plan.h"
 
+#include "pipeline/constant_files.h"
+
 namespace opdock {
 namespace {
 
@@ -14,6 +16,9 @@ PipelineInfo describe(const Plan& plan) {
   info.source = plan.config->source.string();
   info.device = plan.target.device;
   for (const InputConfig& input : plan.config->inputs) info.inputs.push_back({input.name, input.type});
+  for (const Constant& constant : plan.config->constants)
+    info.constants.push_back({constant.name, constant.value.type()});
+  info.constant_files = files_of(plan.config->constants);
   for (size_t index = 0; index < plan.graph.outputs.size(); ++index) {
     info.outputs.push_back({plan.config->outputs[index], plan.graph.types[plan.graph.outputs[index]]});
   }
@@ -41,6 +46,7 @@ Plan::Plan(std::shared_ptr<const PipelineConfig> pipeline, std::vector<Op> node_
       prepare_for(*step.op, target.device);
     });
   }
+  for (const Constant& constant : config->constants) constants.push_back(constant.value.to(target.device));
   info = std::make_shared<const PipelineInfo>(describe(*this));
 }
 

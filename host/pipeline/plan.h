@@ -21,6 +21,7 @@ struct Plan {
   Target target;
   Graph graph;
   std::vector<Step> steps;
+  std::vector<Tensor> constants;  ///< On the device.
   std::shared_ptr<const PipelineInfo> info;
   std::shared_ptr<Replays> replays = std::make_shared<Replays>();
 };

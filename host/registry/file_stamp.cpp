@@ -54,18 +54,30 @@ bool is_being_written(const File& file, const struct stat& status) {
 
 FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limit,
                                   std::optional<PrivateCopy>& content) {
+  return poll(file, [&](const File& source) {
+    return std::hash<std::string_view>()(content.emplace(source, limit, file).bytes());
+  });
+}
+
+FileStamp::Change FileStamp::poll(const std::filesystem::path& file, const std::function<size_t(const File&)>& read) {
   struct stat status {};
   stat(file.c_str(), &status);
   const bool is_known = trusted_ && identity(status) == identity(status_);
   if (is_known && content_hash_) return Change::none;
   const bool fresh = changed_within(status, kTimestampStep);
+  File source;
+  const auto was_written_meanwhile = [&] {
+    return source.descriptor() >= 0 && identity(source.status()) != identity(status);
+  };
+  size_t hash = 0;
   try {
-    const File source = File::open(file, O_NONBLOCK);
+    source = File::open(file, O_NONBLOCK);
     source.size();
     if (is_being_written(source, status)) return Change::being_written;
-    content.emplace(source, limit, file);
-    if (identity(source.status()) != identity(status)) return Change::being_written;
+    hash = read(source);
+    if (was_written_meanwhile()) return Change::being_written;
   } catch (const Error&) {
+    if (S_ISREG(status.st_mode) && was_written_meanwhile()) return Change::being_written;
     if (is_known) return Change::none;
     status_ = status;
     trusted_ = true;
@@ -74,7 +86,6 @@ FileStamp::Change FileStamp::poll(const std::filesystem::path& file, size_t limi
   }
   const bool is_touched = identity(std::exchange(status_, status)) != identity(status);
   trusted_ = !fresh;
-  const size_t hash = std::hash<std::string_view>()(content->bytes());
   if (std::exchange(content_hash_, hash) != hash) return Change::changed;
   return is_touched ? Change::touched : Change::none;
 }

@@ -205,29 +205,57 @@ void Reloader::add_follower(const std::shared_ptr<Follower>& follower,
   locked([&] { start(*catalog_); });
 }
 
+void Reloader::watch(const std::shared_ptr<WatchedFile>& file) {
+  const std::lock_guard lock(reading_);
+  std::erase_if(watched_files_, std::mem_fn(&std::weak_ptr<WatchedFile>::expired));
+  watched_files_.push_back(file);
+}
+
+Watcher::Outcome Reloader::follow_watched_files() {
+  Watcher::Outcome outcome;
+  if (events_->is_inside_listener()) return outcome;  // The event may have come from this very function.
+  std::unique_lock reading(reading_);
+  const std::vector<std::weak_ptr<WatchedFile>> files = watched_files_;
+  reading.unlock();
+  for (const std::weak_ptr<WatchedFile>& each : files) {
+    const std::shared_ptr<WatchedFile> watched = each.lock();
+    if (!watched) continue;
+    outcome.paths.push_back(watched->file());
+    const std::lock_guard lock(following_files_.get());
+    outcome.unfinished |= !watched->follow(*events_);
+  }
+  events_->deliver();
+  return outcome;
+}
+
 void Reloader::reload() {
   for (Retry retry = Retry::all; locked([&] { return refresh_and_follow(retry); }).by_trials; retry = Retry::none)
     std::this_thread::sleep_for(kPauseBetweenScans);
+  follow_watched_files();
   while (locked([&] { return free_retired(); })) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
 Watcher::Outcome Reloader::look(const std::set<fs::path>& closed) {
-  return locked([&]() -> Watcher::Outcome {
-    try {
+  try {
+    Watcher::Outcome outcome = locked([&] {
       scanner_.doubt(closed);
       const Unsettled unsettled = refresh_and_follow(Retry::due);
-      Watcher::Outcome outcome{{}, free_retired() || unsettled.by_writers || unsettled.by_trials};
-      for (const Place& place : catalog_->places) outcome.paths.push_back(place.path);
-      for (const std::shared_ptr<Follower>& follower : live_followers()) {
-        if (!follower->file().empty()) outcome.paths.push_back(follower->file());
-      }
-      return outcome;
-    } catch (const std::exception& error) {
-      events_->post(
-          {Event::Kind::rejected, {}, fmt::format("a reload failed, and will be tried again: {}", error.what())});
-      return {};
-    }
-  });
+      Watcher::Outcome found{{}, free_retired() || unsettled.by_writers || unsettled.by_trials};
+      for (const Place& place : catalog_->places) found.paths.push_back(place.path);
+      for (const std::shared_ptr<Follower>& follower : live_followers())
+        std::ranges::copy(follower->files(), std::back_inserter(found.paths));
+      return found;
+    });
+    const Watcher::Outcome of_files = follow_watched_files();
+    outcome.unfinished |= of_files.unfinished;
+    std::ranges::copy(of_files.paths, std::back_inserter(outcome.paths));
+    return outcome;
+  } catch (const std::exception& error) {
+    events_->post(
+        {Event::Kind::rejected, {}, fmt::format("a reload failed, and will be tried again: {}", error.what())});
+    events_->deliver();
+    return {};
+  }
 }
 
 void Reloader::abandon_trials() {

@@ -1,10 +1,11 @@
 // Makes a catalog from the files and the users that there are now, and moves those users to it.
 #pragma once
 
-#include <opdock/live_op.h>
+#include <opdock/registry.h>
 
 #include "core/fork.h"
 #include "registry/follower.h"
+#include "registry/watched_file.h"
 #include "registry/watcher.h"
 
 namespace opdock {
@@ -13,6 +14,7 @@ namespace opdock {
 class Reloader {
  public:
   Reloader(const HostOptions& options, const std::filesystem::path& home);
+  static Reloader& of(Registry& registry) { return registry.reloader(); }
 
   /// The last that was published. Only the very first is waited for.
   std::shared_ptr<const Catalog> catalog();
@@ -22,6 +24,8 @@ class Reloader {
   std::vector<PluginFile> add_plugins(const std::filesystem::path& path);
   /// Searches its places from now on, for as long as it lives. `start` is then called under the lock.
   void add_follower(const std::shared_ptr<Follower>& follower, const std::function<void(const Catalog&)>& start);
+  /// For as long as it lives.
+  void watch(const std::shared_ptr<WatchedFile>& file);
 
   void reload();
   /// One round of a reload, which waits for no slow trial and no run.
@@ -44,6 +48,7 @@ class Reloader {
   /// Returns the versions that they had.
   std::vector<Op> move_live_ops(const std::vector<std::weak_ptr<LiveOp::State>>& live_ops, std::vector<Event>& events);
   bool free_retired();
+  Watcher::Outcome follow_watched_files();
 
   std::shared_ptr<EventQueue> events_ = std::make_shared<EventQueue>();
   bool allows_world_writable_;
@@ -59,6 +64,9 @@ class Reloader {
   ForkSafeMutex reading_;  // It guards these, and is never held for long.
   std::shared_ptr<const Catalog> catalog_ = std::make_shared<const Catalog>();
   std::vector<std::weak_ptr<LiveOp::State>> live_ops_;
+  std::vector<std::weak_ptr<WatchedFile>> watched_files_;
+
+  PerProcess<std::mutex> following_files_;
 };
 
 }  // namespace opdock

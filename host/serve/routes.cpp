@@ -109,8 +109,8 @@ Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, 
     if (!is_utf8(name)) fail("{}: its name is not UTF-8, which JSON and the metrics need; rename it", file.string());
     if (models_.contains(name))
       fail("{}: another pipeline already has the name {}; rename one of the files", file.string(), in_quotes(name));
-    models_.emplace(
-        name, Model{(file.extension() == ".safetensors" ? served_model : served_pipeline)(host, file, options.device)});
+    models_.emplace(name,
+                    (file.extension() == ".safetensors" ? served_model : served_pipeline)(host, file, options.device));
     metrics_.add_model(name);
   }
 }
@@ -120,7 +120,7 @@ std::optional<std::string> Routes::lane_of(const HttpRequest& request) const {
   const std::vector<std::string> path = path_of(request);
   const bool may_infer = request.method == "POST" && is_about_a_model(path) && models_.contains(path[2]);
   if (!may_infer) return std::nullopt;
-  const PipelineInfo* const plan = models_.find(path[2])->second.served->pipeline().info().get();
+  const PipelineInfo* const plan = models_.find(path[2])->second.versions->pin()->pipeline().info().get();
   return std::to_string(reinterpret_cast<uintptr_t>(plan));
 }
 
@@ -154,7 +154,7 @@ HttpResponse Routes::route_model(const HttpRequest& request, const std::string& 
   if (found == models_.end())
     return HttpResponse::error(
         404, fmt::format("there is no model {}{}", in_quotes(name), suggestion(name, keys_of(models_))));
-  Model& model = found->second;
+  const std::shared_ptr<const Served> served = found->second.versions->pin();
   if (rest.size() >= 2 && rest[0] == "versions") {
     if (rest[1] != "1")
       return HttpResponse::error(404, R"(a model has only the version "1"; its ops have versions of their own)");
@@ -162,7 +162,7 @@ HttpResponse Routes::route_model(const HttpRequest& request, const std::string& 
   }
   if (rest.empty())
     return only_for("GET", request, [&] {
-      return HttpResponse{200, model_metadata(name, model.served->signature(), *model.served->pipeline().info())};
+      return HttpResponse{200, model_metadata(name, served->signature(), *served->pipeline().info())};
     });
   if (is_path(rest, {"ready"}))
     return only_for("GET", request, [&] {
@@ -171,31 +171,26 @@ HttpResponse Routes::route_model(const HttpRequest& request, const std::string& 
   if (!is_path(rest, {"infer"})) return no_route();
   return only_for("POST", request, [&] {
     const auto start = std::chrono::steady_clock::now();
-    HttpResponse response = answer_or_failure([&] { return infer(request, name, model, client_gone); });
+    HttpResponse response = answer_or_failure([&] { return infer(request, name, *served, client_gone); });
     metrics_.count_inference(name, client_gone.stop_requested() ? kClientClosedRequest : response.status,
                              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     return response;
   });
 }
 
-HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, Model& model,
+HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, const Served& served,
                            const std::stop_token& client_gone) {
   const auto encoding = request.headers.find("content-encoding");
   if (encoding != request.headers.end() && encoding->second != "identity")
     return HttpResponse::error(415, "compressed bodies are not supported");
 
-  std::unique_lock lending(lending_sessions_);
-  if (model.idle_sessions.empty()) model.idle_sessions.emplace_back(model.served->pipeline()).limit_memory(run_memory_);
-  Session session = std::move(model.idle_sessions.back());
-  model.idle_sessions.pop_back();
-  lending.unlock();
-
+  Session session = served.borrow_session(run_memory_);
   HttpResponse response;
   try {
     const InferenceRequest inference =
-        read_inference_request(request, [&](const std::string& input) { return model.served->declares(input); });
+        read_inference_request(request, [&](const std::string& input) { return served.declares(input); });
     session.cancel_on(client_gone);
-    const Payloads outputs = model.served->infer(inference, session, [&](const Pipeline& further) {
+    const Payloads outputs = served.infer(inference, session, [&](const Pipeline& further) {
       Session opened(further);
       opened.limit_memory(run_memory_);
       opened.cancel_on(client_gone);
@@ -208,9 +203,7 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
                                    without_folders(error.what(), {folder_of(session.info()->source)}));
     if (error.kind() == ErrorKind::out_of_memory) return response;  // The session gives its memory back.
   }
-  session.set_inputs({});
-  lending.lock();
-  model.idle_sessions.push_back(std::move(session));
+  served.give_back(std::move(session));
   return response;
 }
 
@@ -218,7 +211,7 @@ HttpResponse Routes::plugins() {
   std::vector<PluginFile> files = host_.plugin_files();
   std::set<std::string, std::greater<>> folders;  // A folder comes before its parent.
   for (const PluginFile& found : files) folders.insert({folder_of(found.file), folder_of(found.file.parent_path())});
-  for (const auto& [name, model] : models_) folders.insert(folder_of(model.served->pipeline().info()->source));
+  for (const auto& [name, model] : models_) folders.insert(folder_of(model.versions->pin()->pipeline().info()->source));
   for (PluginFile& found : files) {
     found = {found.file.filename(), found.plugin, without_folders(found.skipped, folders),
              without_folders(found.last_rejection, folders)};

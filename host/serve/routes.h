@@ -3,7 +3,6 @@
 
 #include <opdock/host.h>
 
-#include <mutex>
 #include <span>
 
 #include "serve/http.h"
@@ -22,15 +21,10 @@ class Routes final : public HttpHandler {
   void count_refusal(int status) override { metrics_.count_refusal(status); }
 
  private:
-  struct Model {
-    std::unique_ptr<Served> served;
-    std::vector<Session> idle_sessions{};
-  };
-
   HttpResponse route(const HttpRequest& request, const std::stop_token& client_gone);
   HttpResponse route_model(const HttpRequest& request, const std::string& name, std::span<const std::string> rest,
                            const std::stop_token& client_gone);
-  HttpResponse infer(const HttpRequest& request, const std::string& name, Model& model,
+  HttpResponse infer(const HttpRequest& request, const std::string& name, const Served& served,
                      const std::stop_token& client_gone);
   HttpResponse plugins();
 
@@ -38,8 +32,7 @@ class Routes final : public HttpHandler {
   size_t run_memory_;
   Metrics metrics_;
   std::shared_ptr<void> subscription_;
-  std::map<std::string, Model, std::less<>> models_;
-  std::mutex lending_sessions_;
+  std::map<std::string, ServedFile, std::less<>> models_;
 };
 
 }  // namespace opdock

@@ -3,6 +3,7 @@
 
 #include <opdock/host.h>
 
+#include "core/latest.h"
 #include "serve/kserve.h"
 
 namespace opdock {
@@ -20,10 +21,23 @@ class Served {
   /// It is given only declared inputs. `session` is one of pipeline(), and may own the results. Any threads may call
   /// it at once, each with its own.
   virtual Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const = 0;
+
+  /// One of pipeline(). Sessions wait here between requests, so they go when a new model takes this one's place.
+  Session borrow_session(size_t memory_limit) const;
+  void give_back(Session session) const;
+
+ private:
+  mutable std::mutex lending_;
+  mutable std::vector<Session> idle_sessions_;
 };
 
-std::unique_ptr<Served> served_pipeline(Host& host, const std::filesystem::path& file, Device device);
+struct ServedFile {
+  std::shared_ptr<Latest<Served>> versions = std::make_shared<Latest<Served>>();
+  std::shared_ptr<void> following{};
+};
+
+ServedFile served_pipeline(Host& host, const std::filesystem::path& file, Device device);
 /// It takes raw tokens or columns, and gives what `opdock predict` does.
-std::unique_ptr<Served> served_model(Host& host, const std::filesystem::path& file, Device device);
+ServedFile served_model(Host& host, const std::filesystem::path& file, Device device);
 
 }  // namespace opdock

@@ -1,5 +1,5 @@
 #include "core/wording.h"
-#include "model/column_predictor.h"
+#include "model/model_follower.h"
 #include "serve/served.h"
 
 namespace opdock {
@@ -23,24 +23,24 @@ TextColumn column_of(const Payload& input) {
 
 class ServedModel final : public Served {
  public:
-  ServedModel(Model model, Device device) : predictor_(std::move(model), device) {}
+  explicit ServedModel(std::shared_ptr<const ColumnPredictor> predictor) : predictor_(std::move(predictor)) {}
 
-  const Pipeline& pipeline() const override { return predictor_.pipeline(); }
+  const Pipeline& pipeline() const override { return predictor_->pipeline(); }
 
   Signature signature() const override {
     const auto port = [](const std::string& name, bool is_number) {
       return Signature::Port{name, is_number ? std::optional(DType::float64) : std::nullopt, {kUnknownDim}};
     };
     Signature ports;
-    for (const ColumnUse& column : predictor_.columns()) ports.inputs.push_back(port(column.name, column.is_number));
-    if (predictor_.takes_offsets()) ports.inputs.push_back({kOffsets, DType::int64, {kUnknownDim}});
-    ports.outputs.push_back(port(kPrediction, predictor_.gives_numbers()));
-    if (predictor_.gives_probabilities()) ports.outputs.push_back(port(kProbability, true));
-    if (predictor_.gives_spans()) ports.outputs.push_back(port(kSpans, false));
+    for (const ColumnUse& column : predictor_->columns()) ports.inputs.push_back(port(column.name, column.is_number));
+    if (predictor_->takes_offsets()) ports.inputs.push_back({kOffsets, DType::int64, {kUnknownDim}});
+    ports.outputs.push_back(port(kPrediction, predictor_->gives_numbers()));
+    if (predictor_->gives_probabilities()) ports.outputs.push_back(port(kProbability, true));
+    if (predictor_->gives_spans()) ports.outputs.push_back(port(kSpans, false));
     return ports;
   }
 
-  bool declares(const std::string& input) const override { return is_offsets(input) || predictor_.reads(input); }
+  bool declares(const std::string& input) const override { return is_offsets(input) || predictor_->reads(input); }
 
   Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const override {
     std::vector<TextColumn> columns;
@@ -54,18 +54,18 @@ class ServedModel final : public Served {
       offsets = input.tensor->as(DType::int64);
     }
     std::optional<Session> for_spans;
-    if (index_of(request.outputs, kSpans) >= 0) for_spans = open(predictor_.span_pipeline());
-    RowAnswers answers = predictor_.predict(
+    if (index_of(request.outputs, kSpans) >= 0) for_spans = open(predictor_->span_pipeline());
+    RowAnswers answers = predictor_->predict(
         columns, offsets ? std::optional<std::span<const int64_t>>(offsets->elements<int64_t>()) : std::nullopt,
         session, for_spans ? &*for_spans : nullptr);
     const Shape shape = {std::ssize(columns[0].cells)};
     Payloads outputs;
-    if (predictor_.gives_numbers()) {
+    if (predictor_->gives_numbers()) {
       outputs.push_back(Payload::of(kPrediction, Tensor::of(shape, answers.numbers)));
     } else {
       outputs.push_back({kPrediction, shape, std::nullopt, std::move(answers.labels)});
     }
-    if (predictor_.gives_probabilities())
+    if (predictor_->gives_probabilities())
       outputs.push_back(Payload::of(kProbability, Tensor::of(shape, answers.probabilities)));
     if (for_spans) {
       outputs.push_back({kSpans,
@@ -77,15 +77,19 @@ class ServedModel final : public Served {
   }
 
  private:
-  bool is_offsets(const std::string& input) const { return input == kOffsets && predictor_.takes_offsets(); }
+  bool is_offsets(const std::string& input) const { return input == kOffsets && predictor_->takes_offsets(); }
 
-  ColumnPredictor predictor_;
+  std::shared_ptr<const ColumnPredictor> predictor_;
 };
 
 }  // namespace
 
-std::unique_ptr<Served> served_model(Host& host, const std::filesystem::path& file, Device device) {
-  return std::make_unique<ServedModel>(Model::load(host, file), device);
+ServedFile served_model(Host& host, const std::filesystem::path& file, Device device) {
+  ServedFile served;
+  served.following = follow_model(host, file, device, [versions = served.versions](auto predictor) {
+    versions->set(std::make_shared<ServedModel>(std::move(predictor)));
+  });
+  return served;
 }
 
 }  // namespace opdock

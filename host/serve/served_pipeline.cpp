@@ -41,8 +41,10 @@ class ServedPipeline final : public Served {
 
 }  // namespace
 
-std::unique_ptr<Served> served_pipeline(Host& host, const std::filesystem::path& file, Device device) {
-  return std::make_unique<ServedPipeline>(host.load(file, device));
+ServedFile served_pipeline(Host& host, const std::filesystem::path& file, Device device) {
+  ServedFile served;
+  served.versions->set(std::make_shared<ServedPipeline>(host.load(file, device)));
+  return served;
 }
 
 }  // namespace opdock

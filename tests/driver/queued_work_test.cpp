@@ -1,6 +1,6 @@
 // What only the harness can show: how much work is queued, and when it runs.
 #include <cuda_harness.h>
-#include <opdock/bound_call.h>
+#include <opdock/call_site.h>
 #include <opdock/formats.h>
 
 #include <cmath>
@@ -118,6 +118,47 @@ TEST(CudaQueue, WorkWhoseCaptureIsSpoiltStillRuns) {
   EXPECT_THAT(number.to_doubles(), ElementsAre(3));
   doubling();
   EXPECT_THAT(number.to_doubles(), ElementsAre(6));
+}
+
+TEST(CudaCallSite, WaitsForTheStreamAndKeepsItsFaultRecord) {
+  const Op op = Registry().op("label_smooth_cross_entropy");
+  const Tensor logits = Tensor::of<float>({1, 2}, {0, 0}).to(kCuda);
+  const Tensor good = Tensor::of<int64_t>({1}, {1}).to(kCuda);
+  const Tensor bad = Tensor::of<int64_t>({1}, {7}).to(kCuda);
+  const Tensor loss({DType::float32, {1}}, kCuda);
+  const std::optional<TypeView> types[] = {TypeView{logits.dtype(), logits.shape()},
+                                           TypeView{good.dtype(), good.shape()}};
+  CallSite site({}, {});
+  const auto call = site.bind(op, types, {.device = kCuda});
+  const std::shared_ptr<void> workspace = allocate(kCuda, call->workspace_bytes());
+  const std::unique_ptr<Queue> queue = make_queue(kCuda);
+  const auto run = [&](const Tensor& label) {
+    site.run_and_wait(
+        *call, {std::array{logits.data(), label.data()}, std::array{loss.data()}, workspace.get(), queue->stream()});
+  };
+  EXPECT_THAT(error_of([&] { run(bad); }), HasSubstr("Label[0] is 7"));
+  run(good);
+  const auto allocations = counts().allocations;
+  run(good);
+  EXPECT_EQ(counts().allocations, allocations);
+  EXPECT_NEAR(loss.to_doubles()[0], std::log(2), 1e-6);
+}
+
+TEST(CudaPipeline, AConstantIsCopiedToTheGpuOnlyOnce) {
+  const ScratchFolder folder;
+  write_tensors(folder.path() / "w.safetensors", {{"y", Tensor::of<float>({2}, {1, 3})}});
+  const Pipeline pipeline = Host().parse(R"({"format": 1, "inputs": {"x": {"dtype": "float32", "shape": [2]}},
+      "constants": {"y": {"file": "w.safetensors"}}, "outputs": ["loss"],
+      "nodes": [{"op": "huber_loss", "inputs": {"X": "x", "Y": "y"}, "outputs": {"Out": "loss"}}]})",
+                                         folder.path() / "p.json", kCuda);
+  Session session(pipeline);
+  session.set_input("x", Tensor::filled({DType::float32, {2}}, 0));
+  session.run();
+  session.run();
+  const auto copies = counts().copies;
+  const Tensor& loss = session.run().at("loss");
+  EXPECT_EQ(counts().copies, copies);
+  EXPECT_THAT(loss.to_doubles(), ElementsAre(0.5, 2.5));
 }
 
 TEST(CudaFaultRecord, IsSeenOnlyOnceTheStreamHasGotThere) {

@@ -95,6 +95,7 @@ class BoundCall {
   bool fits(const CallSignature& signature, const CallOptions& options) const;
 
   const Op& op() const;
+  Device device() const;
   /// One for each output port; empty for one that is not written. An output that is not optional is always written.
   const Types& output_types() const;
   /// The ports of the wanted outputs, in the order in which they were asked for.

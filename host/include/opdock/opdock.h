@@ -167,8 +167,8 @@ OPDOCK_EXPORT opdock_status opdock_pipeline_load(opdock_host* host, const char* 
 OPDOCK_EXPORT opdock_status opdock_pipeline_parse(opdock_host* host, const char* json, const char* device,
                                                   opdock_pipeline** pipeline, opdock_error* error);
 OPDOCK_EXPORT void opdock_pipeline_destroy(opdock_pipeline* pipeline);
-/* Lists of "inputs" and "outputs", each with "name", "dtype" and "shape", where -1 is an axis that the data decides;
- * and of "nodes", each with "op", "version" and "file". */
+/* Lists of "inputs", "constants" and "outputs", each with "name", "dtype" and "shape", where -1 is an axis that the
+ * data decides; and of "nodes", each with "op", "version" and "file". */
 OPDOCK_EXPORT opdock_status opdock_pipeline_describe(const opdock_pipeline* pipeline, char** json, opdock_error* error);
 
 OPDOCK_EXPORT opdock_status opdock_session_create(const opdock_pipeline* pipeline, opdock_session** session,
@@ -189,6 +189,7 @@ OPDOCK_EXPORT opdock_status opdock_session_output(opdock_session* session, const
 typedef struct opdock_model opdock_model;
 typedef struct opdock_predictions opdock_predictions;
 
+/* It follows its host's reloads, so one prediction may come from a newer file than the one before. */
 OPDOCK_EXPORT opdock_status opdock_model_load(opdock_host* host, const char* file, const char* device,
                                               opdock_model** model, opdock_error* error);
 OPDOCK_EXPORT void opdock_model_destroy(opdock_model* model);

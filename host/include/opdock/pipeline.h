@@ -28,6 +28,8 @@ struct PipelineInfo {
   std::vector<Port> outputs;
   std::vector<Node> nodes;         ///< In the config's order.
   std::vector<std::string> steps;  ///< What a run executes, in order.
+  std::vector<Port> constants{};
+  std::vector<std::filesystem::path> constant_files{};
 };
 
 /// A handle, from Host::load. Any threads may use it at once. It follows its host's reloads.

@@ -63,8 +63,8 @@ class Registry {
   /// The thread pool, of HostOptions::threads.
   const std::shared_ptr<Executor>& executor() const;
 
-  /// Looks at every plugin file and pipeline file now, and swaps in what changed. A bad file becomes an event.
-  /// It returns once the pipelines' runs on old versions have ended, and those are unloaded.
+  /// Looks at every file of a plugin, pipeline, constant or model now, and swaps in what changed. A bad file becomes an
+  /// event. It returns once the pipelines' runs on old versions have ended, and those are unloaded.
   void reload();
   /// Does that on a thread of its own whenever something changes, until unwatch() or the registry's end. A forked
   /// child does not inherit the thread.
@@ -76,7 +76,7 @@ class Registry {
   [[nodiscard]] std::shared_ptr<void> subscribe(std::function<void(const Event&)> listener);
 
  private:
-  friend class PipelineFollower;
+  friend class Reloader;
   Reloader& reloader();
 
   struct State;

@@ -4,7 +4,8 @@
 
 void opdock::fuzzing::try_input(std::string_view bytes) {
   constexpr size_t kMostBytes = 1 << 16;
-  if (!parse_config(bytes, "pipeline").plugins.empty()) return;  // The machine's own libraries are not under test.
+  const PipelineConfig config = parse_config(bytes, "pipeline");
+  if (!config.plugins.empty() || !config.constants.empty()) return;  // The machine's own files are not under test.
   Session session(host().parse(bytes));
   session.limit_memory(16 * kMostBytes);
   for (auto [name, type] : session.info()->inputs) {

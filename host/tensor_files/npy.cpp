@@ -1,11 +1,10 @@
-#include <opdock/formats.h>
-
 #include <array>
 #include <cstring>
 
 #include "core/file.h"
 #include "core/json.h"
 #include "core/wording.h"
+#include "tensor_files/readers.h"
 
 namespace opdock {
 namespace {
@@ -91,20 +90,21 @@ Tensor from_fortran_order(const Tensor& stored) {
 
 }  // namespace
 
-Tensor read_npy(const std::filesystem::path& path) {
-  return within_file(path, [&] {
-    const File file = File::open(path);
-    const Header header = read_npy_header(file);
-    const uint64_t present = file.size() - header.data_start;
-    if (present != header.type.bytes()) {
-      fail("it is {}: {} needs {} bytes, but it has {}", present < header.type.bytes() ? "cut short" : "too long",
-           text_of(header.type), header.type.bytes(), present);
-    }
-    const Tensor tensor(header.type);
-    file.read_at(header.data_start, tensor.data(), tensor.bytes());
-    if (header.big_endian) swap_bytes(tensor);
-    return header.fortran_order ? from_fortran_order(tensor) : tensor;
-  });
+Tensor npy_in(const File& file) {
+  const Header header = read_npy_header(file);
+  const uint64_t present = file.size() - header.data_start;
+  if (present != header.type.bytes()) {
+    fail("it is {}: {} needs {} bytes, but it has {}", present < header.type.bytes() ? "cut short" : "too long",
+         text_of(header.type), header.type.bytes(), present);
+  }
+  const Tensor tensor(header.type);
+  file.read_at(header.data_start, tensor.data(), tensor.bytes());
+  if (header.big_endian) swap_bytes(tensor);
+  return header.fortran_order ? from_fortran_order(tensor) : tensor;
+}
+
+Tensor read_npy(const std::filesystem::path& file) {
+  return within_file(file, [&] { return npy_in(File::open(file)); });
 }
 
 }  // namespace opdock

@@ -1,11 +1,10 @@
-#include "formats/safetensors.h"
-
 #include <bit>
 #include <nlohmann/json.hpp>
 
 #include "core/json.h"
+#include "core/whole_file.h"
 #include "core/wording.h"
-#include "formats/whole_file.h"
+#include "tensor_files/readers.h"
 
 namespace opdock {
 namespace {
@@ -71,7 +70,9 @@ void require_tiling(std::vector<Span> spans, uint64_t data_bytes) {
   }
 }
 
-Safetensors read_content(const File& file, const std::function<bool(const std::string&)>& wanted) {
+}  // namespace
+
+Safetensors safetensors_in(const File& file, const IsWanted& wanted) {
   const std::string text = read_header(file);
   const uint64_t data_start = sizeof(uint64_t) + text.size();
   const uint64_t data_bytes = file.size() - data_start;
@@ -100,14 +101,8 @@ Safetensors read_content(const File& file, const std::function<bool(const std::s
   return content;
 }
 
-}  // namespace
-
-Safetensors read_safetensors(const std::filesystem::path& file, const std::function<bool(const std::string&)>& wanted) {
-  return within_file(file, [&] { return read_content(File::open(file), wanted); });
-}
-
 Safetensors read_safetensors(const std::filesystem::path& file) {
-  return read_safetensors(file, [](const std::string& /*name*/) { return true; });
+  return within_file(file, [&] { return safetensors_in(File::open(file), [](const std::string&) { return true; }); });
 }
 
 void write_safetensors(const std::filesystem::path& file, const Safetensors& content) {
