@@ -31,3 +31,9 @@ if(OPDOCK_SANITIZERS)
 endif()
 add_test(NAME example.fit_line COMMAND fit_line ${OPDOCK_HOME}/plugins 1)
 set_tests_properties(example.fit_line PROPERTIES LABELS examples PASS_REGULAR_EXPRESSION "y = 3.00 x -1.00\n$")
+
+# It is only compiled here. The Python tests link it, with the library in ONNX Runtime's wheel.
+if(OPDOCK_ADAPTERS AND OPDOCK_ONNXRUNTIME_HEADERS)
+  add_library(onnxruntime_tag STATIC onnxruntime/tag.c)
+  target_include_directories(onnxruntime_tag SYSTEM PRIVATE ${OPDOCK_ONNXRUNTIME_HEADERS})
+endif()

@@ -77,14 +77,20 @@ def encode(tokenizer: Any, sentence: Sentence, label2id: dict[str, int]) -> dict
     return {**encoded, "labels": labels}
 
 
-@torch.no_grad()
-def find_entities(model: Tagger, tokenizer: Any, sentences: list[list[str]]) -> list[list[Span]]:
-    """Each entity's start and end count words."""
+def encode_words(tokenizer: Any, sentences: list[list[str]]) -> tuple[Any, list[dict[int, int]], Tensor]:
+    """The padded batch, each word's first position, and a mask of those."""
     encoded = tokenizer(sentences, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt")
     starts = [first_subwords(encoded.word_ids(row)) for row in range(len(sentences))]
     is_first_subword = torch.zeros_like(encoded["input_ids"], dtype=torch.bool)
     for row, start in enumerate(starts):
         is_first_subword[row, list(start.values())] = True
+    return encoded, starts, is_first_subword
+
+
+@torch.no_grad()
+def find_entities(model: Tagger, tokenizer: Any, sentences: list[list[str]]) -> list[list[Span]]:
+    """Each entity's start and end count words."""
+    encoded, starts, is_first_subword = encode_words(tokenizer, sentences)
     emissions = model.train(False)(**encoded.to(model.device)).logits
     return [
         [span._replace(start=words[span.start], end=words[span.end - 1] + 1) for span in spans]

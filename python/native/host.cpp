@@ -45,14 +45,20 @@ class ListeningHost {
   std::shared_ptr<void> subscription_;
 };
 
-nb::dict run(const Pipeline& pipeline, const nb::dict& given) {
-  std::vector<InputArray> arrays;
-  Tensors inputs;
+// They borrow the arrays.
+Tensors tensors_in(const nb::dict& given, std::vector<InputArray>& arrays) {
+  Tensors tensors;
   for (const auto& [key, value] : given) {
     const auto name = nb::cast<std::string>(key);
     const InputArray& array = arrays.emplace_back(value, name);
-    inputs[name] = Tensor(array.type(), array.data());
+    tensors[name] = Tensor(array.type(), array.data());
   }
+  return tensors;
+}
+
+nb::dict run(const Pipeline& pipeline, const nb::dict& given) {
+  std::vector<InputArray> arrays;
+  const Tensors inputs = tensors_in(given, arrays);
   const Tensors outputs = [&] {
     const WithoutGil released;
     return pipeline.run(inputs);
@@ -71,6 +77,7 @@ nb::dict ports_of(const std::vector<PipelineInfo::Port>& ports) {
 void bind_pipeline(nb::module_& module) {
   nb::class_<Pipeline>(module, "Pipeline")
       .def("run", run)
+      .def("constants", [](const Pipeline& pipeline) { return ports_of(pipeline.info()->constants); })
       .def("inputs", [](const Pipeline& pipeline) { return ports_of(pipeline.info()->inputs); })
       .def("outputs", [](const Pipeline& pipeline) { return ports_of(pipeline.info()->outputs); })
       .def("nodes", [](const Pipeline& pipeline) {
@@ -88,6 +95,10 @@ void bind_host(nb::module_& module) {
   using Self = const ListeningHost&;
   bind_pipeline(module);
   module.def("available_cores", available_cores);
+  module.def("write_tensors", [](const fs::path& file, const nb::dict& given) {
+    std::vector<InputArray> arrays;
+    write_tensors(file, tensors_in(given, arrays));
+  });
   nb::class_<ListeningHost>(module, "Host")
       .def("__init__",
            [](ListeningHost* self, const fs::path& home, int threads, bool world_writable,

@@ -50,6 +50,7 @@ class Host:
 
         self._native = _native.Host(HOME, self._threads, allow_world_writable_plugins, listener)
         self._followers = Followers()
+        self._places: list[str] = []
         self._namespaces: list[Namespace[Any]] = []
         self.ops = self._namespace(self.op)
         """Each op as a function, such as `ops.huber_loss`."""
@@ -64,6 +65,7 @@ class Host:
         found = json.loads(self._native.add_plugins(place))
         if found["skipped"] and not Path(place).is_dir():
             raise _native.BadFileError("{file}: {reason}".format(**found["skipped"][0]))
+        self._places = list(dict.fromkeys([str(Path(place).absolute()), *self._places]))
         names = [name for plugin in found["plugins"] for name in plugin["ops"]]
         self._followers.update()
         # Unlike a reload, this may move a name on to another major version.
@@ -98,7 +100,7 @@ class Host:
         return lambda: self._listeners.remove(listener)
 
     def reload(self) -> None:
-        """Looks at every plugin and pipeline file now. A bad file changes nothing, and becomes an event."""
+        """Looks at every file of a plugin, pipeline or constant now. A bad file changes nothing, and becomes an event."""
         self._native.reload()
         self._followers.update()
 

@@ -46,6 +46,10 @@ class Pipeline:
         return _ports(self._native.inputs())
 
     @property
+    def constants(self) -> dict[str, Port]:
+        return _ports(self._native.constants())
+
+    @property
     def outputs(self) -> dict[str, Port]:
         return _ports(self._native.outputs())
 

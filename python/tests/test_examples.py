@@ -3,18 +3,25 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
+import opdock.onnx
+import pytest
 import transformers
-from places import ROOT
+from frameworks import require
+from places import BUILD, ROOT
 
 DATA = ROOT / "configs/train/data/ner.conll"
 
 
 def printed(example, *words):
-    return subprocess.check_output([sys.executable, ROOT / "examples" / example, DATA, DATA, *words], text=True)
+    return subprocess.check_output([sys.executable, ROOT / "examples" / example, *words], text=True)
 
 
-def test_the_tagger_learns_and_is_the_same_when_it_is_loaded_again(tmp_path):
+@pytest.fixture(scope="module")
+def tagger(tmp_path_factory):
+    """Its folder, and what its training printed."""
+    tmp_path = tmp_path_factory.mktemp("tagger")
     words = {line.split()[0].lower() for line in DATA.read_text().splitlines() if line.strip()}
     pieces = [
         "[PAD]",
@@ -37,11 +44,29 @@ def test_the_tagger_learns_and_is_the_same_when_it_is_loaded_again(tmp_path):
         "--epochs=60",
         "--learning-rate=3e-3",
     )
-    assert "at least 0: precision 1.000, recall 1.000" in printed("finetune_tagger.py", *settings)
+    return tmp_path / "tagger", printed("finetune_tagger.py", DATA, DATA, *settings)
+
+
+def test_the_tagger_learns_and_is_the_same_when_it_is_loaded_again(tagger):
+    assert "at least 0: precision 1.000, recall 1.000" in tagger[1]
+
+
+def test_the_exported_tagger_gives_the_same_tags_from_python_and_from_c(tagger):
+    folder, onnxruntime = tagger[0], require("onnxruntime")
+    assert len(re.findall(r"for (\d+) of \1 sentences", printed("export_tagger.py", folder, DATA))) == 2
+    (library,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    (folder / "libonnxruntime.so.1").symlink_to(library)
+    program = folder / "tag"
+    subprocess.check_call(
+        ["cc", BUILD / "examples/libonnxruntime_tag.a", library, f"-Wl,-rpath,{folder}", "-o", program]
+    )
+    for words in ([folder / "standard.onnx"], [folder / "fast.onnx", opdock.onnx.library_path()]):
+        tags = subprocess.check_output([program, *words], input=(folder / "subwords.txt").read_text(), text=True)
+        assert tags == (folder / "tags.txt").read_text()
 
 
 def test_active_learning_ends_by_knowing_its_whole_pool():
-    rows = printed("active_learning.py", "--step=60", "--rounds=8", "--seeds=1").splitlines()[1:]
+    rows = printed("active_learning.py", DATA, DATA, "--step=60", "--rounds=8", "--seeds=1").splitlines()[1:]
     scores = [[float(each) for each in re.findall(r"\d\.\d{3}", row)[:-1]] for row in rows]
     assert len(scores) == 3
     assert all(each[0] < each[-1] == 1 for each in scores)

@@ -4,8 +4,10 @@ import opdock
 import opdock.torch as ot
 import pytest
 import torch
+import torchcrf
 from devices import DEVICES
 from opdock.torch._build import Build
+from places import BUILD
 from torch import func
 from torch.nn import functional
 
@@ -179,6 +181,49 @@ def test_forward_mode_without_a_second_derivative_has_a_limit():
         func.jvp(ot.ops.sigmoid, (x,), (x,))
 
 
-def test_a_third_derivative_is_an_error():
+def test_hvp_and_third_derivatives_are_those_of_pytorch_crf():
+    ours, theirs = ot.CRF(3).double(), torchcrf.CRF(3).double()
+    theirs.load_state_dict(ours.state_dict())
+    emissions, direction = torch.randn(2, 4, 2, 3, dtype=torch.float64)
+    tags, mask = torch.randint(3, (4, 2)), torch.arange(4)[:, None] < torch.tensor([4, 2])
+
+    def derivatives(crf):
+        x = emissions.clone().requires_grad_()
+        value = crf(x, tags, mask, "token_mean")
+        for _ in range(3):
+            value = (torch.autograd.grad(value, x, create_graph=True)[0] * direction).sum()
+        product = torch.autograd.functional.hvp(lambda x: crf(x, tags, mask), emissions, direction)[1]
+        return product, value, *torch.autograd.grad(value, [x, *crf.parameters()])
+
+    torch.testing.assert_close(derivatives(ours), derivatives(theirs))
+
+
+@pytest.mark.parametrize("outer", [func.jacrev, func.jacfwd])
+def test_third_derivatives_under_the_transforms(outer):
+    logits, labels = torch.randn(2, 3, dtype=torch.float64), torch.tensor([2, 0])
+    logits[0, 0] = 0
+
+    def thirds(module, outer):
+        def loss(x):
+            return module.cross_entropy(x, labels) + module.binary_cross_entropy_with_logits(x, torch.ones_like(x) / 4)
+
+        return outer(func.hessian(loss))(logits)
+
+    torch.testing.assert_close(thirds(ot, outer), thirds(functional, func.jacrev))
+
+
+def test_higher_derivatives_stay_finite_under_constraints():
+    crf = ot.CRF(3, True, constraints=ot.tag_constraints(["O", "B", "I"])).double()
+    emissions, tags = torch.randn(1, 3, 3, dtype=torch.float64, requires_grad=True), torch.tensor([[1, 2, -100]])
+
+    def slope(x):
+        return torch.autograd.grad(crf(x, tags), x, create_graph=True)[0]
+
+    assert torch.autograd.gradgradcheck(slope, emissions)
+    assert torch.autograd.gradgradcheck(lambda x: crf.distribution(x).marginals, emissions)
+
+
+def test_a_third_derivative_of_any_other_plugin_is_an_error():
+    softmax = ot.op("softmax_rows", host=opdock.Host([BUILD / "examples/softmax.so"]))
     with pytest.raises(opdock.Error, match="no third derivatives"):
-        func.jacrev(func.hessian(crf_cases("sum")[0]))(torch.randn(2, 4, 3, dtype=torch.float64))
+        func.jacrev(func.hessian(lambda x: softmax(x)[0]))(torch.randn(3))

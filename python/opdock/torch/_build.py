@@ -28,14 +28,16 @@ builds: "WeakValueDictionary[int, Build]" = WeakValueDictionary()
 class Build:
     """Sets of ports are ints, with a bit for each."""
 
-    def __init__(self, op: _native.Op, key: str, order: int = 0, root: tuple[_native.Op, Schema] | None = None) -> None:
+    def __init__(self, op: _native.Op, key: str, parent: "Build | None" = None) -> None:
         self.op = op
         self.schema = schema = Schema(op)
         self.key = key
         """Names the function that this is, or was, the present build of."""
-        self.order = order
+        self.order: int = parent.order + 1 if parent else 0
         """How many gradient ops away from that function's own op it is."""
-        self.root = root or (op, schema)
+        self.root: tuple[_native.Op, Schema] = parent.root if parent else (op, schema)
+        self.lineage: list[Wiring] = parent.lineage if parent else []
+        """The wiring from each order to the next."""
         self.is_superseded = False
         self.serial = next(_serials)
         self.own_key = f"={self.serial}"
@@ -46,8 +48,10 @@ class Build:
         self.subjects = [op.differentiated_input(index) for index in range(len(schema.outputs))]
         """For each output: the input whose gradient it is, if it is one."""
         gradient, wiring = op.gradient(), op.gradient_wiring()
-        self.gradient: Build | None = Build(gradient, key, order + 1, self.root) if gradient else None
+        self.gradient: Build | None = Build(gradient, key, self) if gradient else None
         self.wiring = Wiring(schema, self.gradient.schema, wiring) if self.gradient and wiring else None
+        if self.wiring:
+            self.lineage.insert(0, self.wiring)
 
     def supersede(self) -> None:
         self.is_superseded = True
@@ -62,7 +66,7 @@ class Build:
 
     def lack_of_gradient(self) -> str:
         if self.schema.facts["name"].endswith("_grad_grad") or self.order > 1:
-            return f"{self.schema.title}: opdock has no third derivatives"
+            return f"{self.schema.title}: its plugin gives no third derivatives"
         if any(subject is not None for subject in self.subjects):
             return f"{self.schema.title}: its plugin gives no second derivatives through it"
         return f"{self.schema.title}: it has no gradient; detach its inputs"

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from opdock import _native
-from opdock.torch._context import are_plain
+from opdock.torch._context import are_plain, is_exporting_onnx
+from opdock.torch._definitions.parts import zero_unless
 from opdock.torch._gold_paths import explain_infinite_loss
 from opdock.torch._late_errors import when_on_cpu
 
@@ -63,10 +64,17 @@ _checked_mask = _define(
 )
 
 
+def _as_bool_in_onnx(flags: Tensor) -> Tensor:
+    flags = flags.float()
+    return flags + zero_unless((flags != 0) & (flags != 1)).float() != 0
+
+
 def mask_as_bool(mask: Tensor) -> Tensor:
     """Refuses any value but 0 and 1."""
     if mask.dtype == torch.bool:
         return mask
+    if is_exporting_onnx():
+        return _as_bool_in_onnx(mask)
     live: Tensor = (_mask_as_bool if are_plain(mask) else _checked_mask)(mask.detach())
     return live
 
@@ -74,6 +82,8 @@ def mask_as_bool(mask: Tensor) -> Tensor:
 def candidates_as_bool(candidates: Tensor) -> Tensor:
     if candidates.dtype == torch.bool:
         return candidates
+    if is_exporting_onnx():
+        return _as_bool_in_onnx(candidates)
     strays = (candidates != 0) & (candidates != 1)
     zero: Tensor = require_zeros(
         strays.float(), "candidates must hold 1 for each tag that a step may have, and 0 for the others"
@@ -136,6 +146,8 @@ _watched = _define(
 def watched_likelihood(loss: Tensor, scores: Tensor, transition: Tensor, *labelling: Any) -> Tensor:
     """Minus a CRF's loss. It warns of a loss of +inf, with its cause."""
     if are_plain(loss) and loss.is_cpu and math.isfinite(loss.detach().sum() if loss.dim() else loss.item()):
+        return -loss
+    if is_exporting_onnx():
         return -loss
     # It gives a zero, which is used so that no compiler drops the check.
     likelihood: Tensor = _watched(loss.detach(), scores.detach(), transition.detach(), *labelling) - loss

@@ -24,6 +24,18 @@ def is_observed() -> bool:
     return bool(is_traced_early or _dispatch_modes() or _jit_trace())
 
 
+def _is_in_onnx_export() -> bool:
+    return torch.onnx.is_in_onnx_export()
+
+
+# Dynamo would answer False by itself. This is `assume_constant_result`, without the seconds that importing it takes.
+_is_in_onnx_export._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def is_exporting_onnx() -> bool:
+    return (torch.compiler.is_compiling() or _jit_trace() is not None) and _is_in_onnx_export()
+
+
 def are_plain(*tensors: Tensor | None) -> bool:
     """Whether Python may simply read their values."""
     return (

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import os
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,8 +14,9 @@ from torch import Tensor, nn
 from opdock import _native
 from opdock.torch._checks import candidates_as_bool, mask_as_bool, watched_likelihood
 from opdock.torch._constraints import TagNames
-from opdock.torch._context import are_plain
+from opdock.torch._context import are_plain, is_exporting_onnx
 from opdock.torch._crf_eager import joined, log_likelihood
+from opdock.torch._decoder_pipeline import save_decoder
 from opdock.torch._distribution import CRFDistribution
 from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
@@ -36,6 +39,13 @@ def _warn_of_missing_paths(scores: list[float], stacklevel: int = 3) -> None:
             message = f"sequence {sequence} has no best path, so its tags are -1: {cause}"
             warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
             return
+
+
+def _refuse_in_onnx(method: str) -> None:
+    if is_exporting_onnx():
+        raise TypeError(
+            f"CRF.{method} gives Python lists, which an ONNX graph cannot; call CRF.viterbi, which gives tensors"
+        )
 
 
 class CRF(FillsMissingKeys):
@@ -167,6 +177,7 @@ class CRF(FillsMissingKeys):
 
         An entity's probability is that its steps have those tags, and that neither neighbour belongs to it.
         """
+        _refuse_in_onnx("spans")
         self._validate(emissions, mask=mask)
         span_tags = SpanTags(names, self.num_tags)
         scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
@@ -203,6 +214,15 @@ class CRF(FillsMissingKeys):
         self._validate(emissions, mask=mask)
         scores, transition, live = self._batch(emissions, mask, is_differentiable=False)
         return self._swap_axes(ops.crf_marginals(scores, transition, Mask=live, outputs=["Marginals"]))
+
+    def save_pipeline(self, path: str | os.PathLike[str]) -> None:
+        """Writes a pipeline that decodes as `viterbi` does, and beside it NAME.weights.safetensors.
+
+        Its inputs are "emissions" and "mask", and its outputs "tags" and "score". They always have the batch first.
+        """
+        parameters, allowed = self._parts()
+        transition = joined(*parameters, allowed)
+        save_decoder(Path(path), transition.to(torch.promote_types(transition.dtype, torch.float32)))
 
     def _quick_likelihood(
         self, emissions: Tensor, tags: Tensor | None, mask: Tensor | None, reduction: str
@@ -258,6 +278,7 @@ class CRF(FillsMissingKeys):
 
     def _best_tags(self, emissions: Tensor, mask: Tensor | None) -> list[list[int]]:
         """The batch comes first."""
+        _refuse_in_onnx("decode")
         if emissions.shape[0] == 0:
             return []
         live = None if mask is None else mask_as_bool(mask)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from opdock import _native
-from opdock.torch import _routes
+from opdock.torch import _higher_orders, _routes
 from opdock.torch._build import Build, Settings, Tensors
 from opdock.torch._wiring import types_of
 
@@ -23,13 +23,17 @@ class OpdockOp(torch.autograd.Function):
         if build.wiring:
             ctx.save_for_backward(*build.wiring.to_save(inputs, outputs))
             ctx.types = types_of(outputs)
+        elif _higher_orders.can_serve(build):
+            ctx.save_for_backward(*inputs)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor | None) -> Tensors:
         build, settings, _ = ctx.call
-        gradient, wiring = build.differentiable()
         needed = ctx.needs_input_grad[1:]
+        if _higher_orders.can_serve(build):
+            return None, *_higher_orders.pull_back(build, ctx.saved_tensors, settings, upstreams, needed)
+        gradient, wiring = build.differentiable()
         return None, *wiring.pull_back(
             partial(_routes.run, gradient), ctx.saved_tensors, settings, ctx.types, upstreams, needed
         )

@@ -1,15 +1,17 @@
-"""Chooses how a call reaches its kernel: directly, through autograd, through a transform, or as a custom op."""
+"""Chooses how a call reaches its kernel: directly, through autograd, through a transform, or into a graph."""
 
 import torch
 
 from opdock import _native
-from opdock.torch import _custom_op, _eager, _transforms
+from opdock.torch import _custom_op, _eager, _onnx, _transforms
 from opdock.torch._build import Build, Settings, Tensors
-from opdock.torch._context import is_observed, is_transforming
+from opdock.torch._context import is_exporting_onnx, is_observed, is_transforming
 
 
 def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
     """Differentiable in every way that the op's tables allow. `wanted` has a bit for each output."""
+    if is_exporting_onnx():
+        return _onnx.run(build, inputs, settings, wanted)
     if build.wiring:
         wanted |= build.wiring.needed_outputs
     if torch.compiler.is_compiling():

@@ -9,7 +9,7 @@ from torch._C import _functorch
 
 from opdock import _native
 from opdock._schema import GRADIENT
-from opdock.torch import _routes
+from opdock.torch import _higher_orders, _routes
 from opdock.torch._build import Build, Settings, Tensors
 from opdock.torch._wiring import types_of
 
@@ -35,6 +35,8 @@ class Tangents:
         ]
         if not asked:
             return [None] * len(outputs)
+        if _higher_orders.can_serve(self._build):
+            return list(_higher_orders.push_forward(self._build, self._inputs, outputs, self._settings, tangents))
         if self._is_gradient_along(tangents, asked):
             found = self._of_gradients(tangents, asked)
         else:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch._C import _functorch
 from torch.autograd import forward_ad
 
-from opdock.torch import _batching, _routes, _tangents
+from opdock.torch import _batching, _higher_orders, _routes, _tangents
 from opdock.torch._build import Build, Settings, Tensors
 from opdock.torch._wiring import types_of
 
@@ -37,13 +37,15 @@ class OpdockTransformedOp(torch.autograd.Function):
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(each for each in output if each is not None and not each.is_floating_point()))
         wiring = ctx.request.build.wiring
-        ctx.save_for_backward(*(wiring.to_save(inputs, output) if wiring else ()))
+        ctx.save_for_backward(*(wiring.to_save(inputs, output) if wiring else inputs))
         ctx.save_for_forward(*inputs, *output)
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor | None) -> Tensors:
-        gradient, wiring = ctx.request.build.differentiable()
-        needed = ctx.needs_input_grad[1:]
+        build, needed = ctx.request.build, ctx.needs_input_grad[1:]
+        if _higher_orders.can_serve(build):
+            return None, *_higher_orders.pull_back(build, ctx.saved_tensors, ctx.request.settings, upstreams, needed)
+        gradient, wiring = build.differentiable()
         # The saved tensors may be of a transform that has ended, which only Function.apply can unwrap.
         return None, *wiring.pull_back(
             partial(run, gradient), ctx.saved_tensors, ctx.request.settings, ctx.types, upstreams, needed

@@ -54,6 +54,10 @@ class Wiring:
     def gradient_settings(self, settings: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple([None if index is None else settings[index] for index in self._attributes])
 
+    def forward_settings(self, of_gradient: tuple[Any, ...]) -> tuple[Any, ...]:
+        inherited = dict(zip(self._attributes, of_gradient, strict=True))
+        return tuple(map(inherited.get, range(len(self._forward.attributes))))
+
     def wanted_for(self, needed: Sequence[bool]) -> int:
         """The gradient op's outputs, for the inputs that need a gradient."""
         wanted = 0
