@@ -12,6 +12,7 @@ import cliffs
 import crf
 import crf_distribution
 import crf_limits
+import frameworks
 import gpu_targets
 import losses
 import overheads
@@ -32,9 +33,10 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "losses": losses.beside_peers,
     "sdk": short_ops.beside_peers,
     "overheads": overheads.small_calls,
+    "frameworks": frameworks.tables,
     "training": training.beside_crfsuite,
 }
-CPU_ONLY = {"threads", "limits", "sdk", "training"}
+CPU_ONLY = {"threads", "limits", "sdk", "frameworks", "training"}
 
 
 def hardware(opdock: Opdock) -> str:

@@ -17,17 +17,9 @@ import torch
 from conll import Sentence, entities, read_conll, span_scores
 from opdock.torch import CRF, tag_constraints
 from torch import Tensor, nn
+from word_features import features_of
 
 EPOCHS = 8
-
-
-def features_of(words: list[str]) -> Iterator[list[str]]:
-    lower = ["", "", *(word.lower() for word in words), "", ""]
-    for at, word in enumerate(words):
-        before, own, after = lower[at + 1 : at + 4]
-        window = [*lower[at : at + 5], own[-1:], own[-2:], own[-3:], before[-2:], after[-2:]]
-        shape = f"{word[0].isupper()} {word[0].isdigit()} {at == 0}"
-        yield [f"{kind} {text}" for kind, text in enumerate([*window, shape, ""])]
 
 
 class Example(NamedTuple):

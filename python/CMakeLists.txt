@@ -6,11 +6,11 @@ find_package(fmt REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/function.cpp native/host.cpp native/kept_rows.cpp native/module.cpp native/op.cpp
-  native/raw_call.cpp native/small_tensors.cpp native/tensor_op.cpp native/values.cpp)
+  native/raw_call.cpp native/small_tensors.cpp native/tensor_op.cpp native/values.cpp native/xla.cpp)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 # Below this level, GCC leaves the loop that scales a gradient scalar.
 target_compile_options(_native PRIVATE -O3)
-target_link_libraries(_native PRIVATE opdock::formats Boost::headers fmt::fmt)
+target_link_libraries(_native PRIVATE opdock::formats $<TARGET_NAME_IF_EXISTS:opdock_xla> Boost::headers fmt::fmt)
 target_compile_definitions(_native PRIVATE OPDOCK_VERSION="${PROJECT_VERSION}")
 # A framework in the same process has a CUDA runtime of its own.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)

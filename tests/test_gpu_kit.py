@@ -46,6 +46,8 @@ def test_the_last_stage_needs_nothing_from_the_checkout(kit, tmp_path):
     call(sys.executable, kit / "run", "--rehearse", "--stages", 4, "--output", tmp_path)
     verdicts = {name: result["verdict"] for name, result in results_in(tmp_path).items()}
     assert verdicts == {
+        "JAX": "skipped",
+        "ONNX Runtime": "skipped",
         "compute-sanitizer memcheck": "passed",
         "PyTorch": "skipped",
         "swaps": "passed",

@@ -7,12 +7,13 @@ import pytest
 from conftest import PLUGINS, ROOT, opdock
 
 RUNTIME = {"plugin_api", "core", "call", "load", "registry"}
-RUNNING = RUNTIME | {"pipeline"}
+RUNNING = RUNTIME | {"tensor_files", "pipeline"}
 MAY_INCLUDE = {
     "core": {"plugin_api"},
     "call": {"plugin_api", "core"},
     "load": {"plugin_api", "core", "call"},
     "registry": RUNTIME,
+    "tensor_files": {"core"},
     "pipeline": RUNNING,
     "formats": RUNNING,
     "testing": RUNNING,
@@ -27,10 +28,11 @@ MAY_INCLUDE = {
 }
 PUBLIC_HEADERS = {
     "core": ["device", "error", "executor", "tensor", "wording"],
-    "call": ["bound_call", "gradient_wiring", "kernel_count", "op", "schema"],
+    "call": ["bound_call", "call_site", "gradient_wiring", "kernel_count", "op", "schema"],
     "registry": ["event", "live_op", "registry"],
     "c_api": ["opdock"],
     "pipeline": ["host", "pipeline"],
+    "tensor_files": ["tensor_files"],
     "formats": ["formats"],
     "serve": ["serve"],
     "testing": ["testing"],
@@ -72,11 +74,13 @@ def test_the_hosts_arrows_point_down(part):
         assert set(includes(file)) <= PART_OF_HEADER.keys() | (C_HEADERS if part == "c_api" else set()), file
 
 
-def test_the_python_module_includes_only_installed_headers_and_its_own():
-    for file in sources(ROOT / "python" / "native"):
-        for header in includes(file):
+@pytest.mark.parametrize("folder", ["adapters", "python"])
+def test_embedders_include_only_installed_headers_and_their_own(folder):
+    for file in sources(ROOT / folder):
+        for header in set(includes(file)) - {"xla/handler.h"}:
             assert header in PART_OF_HEADER or ("/" not in header and (file.parent / header).exists()), (file, header)
-    assert "opdock_internals" not in (ROOT / "python" / "CMakeLists.txt").read_text()
+            assert folder == "python" or PART_OF_HEADER.get(header, "core") in RUNTIME, (file, header)
+    assert "opdock_internals" not in (ROOT / folder / "CMakeLists.txt").read_text()
 
 
 @pytest.mark.parametrize("folder", ["plugin_api", *(f"plugins/{name}" for name in PLUGINS)])
@@ -88,8 +92,8 @@ def test_a_plugin_includes_the_sdk_and_itself(folder):
             assert is_own or is_for_tests or part_of(header) == "plugin_api", (file, header)
 
 
-def test_the_host_names_no_operator():
+def test_the_host_and_the_adapters_name_no_operator():
     ops = {op for plugin in json.loads(opdock("list", "--json").stdout)["plugins"] for op in plugin["ops"]}
-    for file in (each for each in sources(ROOT / "host") if not is_test(each)):
+    for file in (each for each in sources(ROOT / "host") + sources(ROOT / "adapters") if not is_test(each)):
         metrics = {"log_loss"} if file.name == "scorer.cpp" else set()
         assert ops & set(re.findall(r'"(\w+)"', file.read_text())) <= metrics, file

@@ -20,7 +20,13 @@ DType usual_dtype(const PortSchema& output, DType of_first_input) {
 
 CustomOp::CustomOp(Api api, std::string_view release, Registry& registry, std::shared_ptr<const OpSchema> schema,
                    DeviceKind device, DType dtype)
-    : OrtCustomOp{}, api_(api), registry_(registry), schema_(std::move(schema)), device_(device), dtype_(dtype) {
+    : OrtCustomOp{},
+      api_(api),
+      registry_(registry),
+      schema_(std::move(schema)),
+      device_(device),
+      dtype_(dtype),
+      inferable_outputs_(inferable_outputs(*schema_, release)) {
   version = kApiVersion;
   GetName = [](const OrtCustomOp* op) { return of(op).schema_->name.c_str(); };
   GetExecutionProviderType = [](const OrtCustomOp* op) {
@@ -41,11 +47,12 @@ CustomOp::CustomOp(Api api, std::string_view release, Registry& registry, std::s
   };
   KernelDestroy = [](void* kernel) { delete static_cast<Kernel*>(kernel); };
 
-  if (!may_infer_shapes(*schema_, release)) return;
+  if (inferable_outputs_ == 0) return;
   InferOutputShapeFn = [](const OrtCustomOp* table, OrtShapeInferContext* context) -> OrtStatus* {
     const CustomOp& op = of(table);
     op.api_.ReleaseStatus(status_of(op.api_, [&] {
-      infer_shapes(op.api_, op.registry_.op(op.schema_->name, NodeAttributes(op.api_, context).version()), context);
+      infer_shapes(op.api_, op.registry_.op(op.schema_->name, NodeAttributes(op.api_, context).version()), context,
+                   op.inferable_outputs_);
     }));
     return nullptr;
   };

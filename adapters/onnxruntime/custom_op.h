@@ -22,6 +22,7 @@ class CustomOp : public OrtCustomOp {
   std::shared_ptr<const OpSchema> schema_;
   DeviceKind device_;
   DType dtype_;
+  size_t inferable_outputs_;
 };
 
 }  // namespace opdock::onnxruntime

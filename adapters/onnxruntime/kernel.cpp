@@ -10,12 +10,7 @@ class SessionThreads final : public Executor {
  public:
   SessionThreads(Api api, const OrtKernelContext* context) : api_(api), context_(context) {}
 
-  int size() const override { return cores()->size(); }
-  /// Calls are bound for this, whose own threads never start.
-  static const std::shared_ptr<Executor>& cores() {
-    static const auto& pool = *new std::shared_ptr<Executor>(make_thread_pool(0));
-    return pool;
-  }
+  int size() const override { return every_core()->size(); }
 
   void parallel_for(int64_t count, Task task, void* context) noexcept override {
     SharedLoop loop(count, task, context);
@@ -44,14 +39,13 @@ class Scratch {
   }
 
   void* take(size_t bytes) {
-    constexpr size_t kAlignment = 64;
     if (bytes == 0) return nullptr;
     if (!allocator_) check(api_, api_.KernelContext_GetAllocator(context_, place_, &allocator_));
-    size_t room = bytes + kAlignment;
+    size_t room = bytes + kWorkspaceAlignment;
     check(api_, api_.AllocatorAlloc(allocator_, room, &blocks_.emplace_back()));
     void* start = blocks_.back();
     if (!start) throw Error(ErrorKind::out_of_memory, "ONNX Runtime has no " + std::to_string(room) + " bytes for it");
-    return std::align(kAlignment, bytes, start, room);
+    return std::align(kWorkspaceAlignment, bytes, start, room);
   }
 
  private:
@@ -139,7 +133,7 @@ void Kernel::compute(const Op& op, OrtKernelContext* context) {
     check(api_, api_.MemoryInfoGetId(place, &device.index));
     check(api_, api_.KernelContext_GetGPUComputeStream(context, &stream));
   }
-  const auto call = site_.bind(op, views, {.device = device, .executor = SessionThreads::cores()});
+  const auto call = site_.bind(op, views, {.device = device, .executor = every_core()});
 
   Scratch scratch(api_, context, place);
   std::vector<void*> outputs(schema.outputs.size());

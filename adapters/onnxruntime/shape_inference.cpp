@@ -41,12 +41,16 @@ void set_output(Api api, const OrtShapeInferContext* context, size_t port, const
 
 }  // namespace
 
-bool may_infer_shapes(const OpSchema& op, std::string_view release) {
-  return strverscmp(std::string(release).c_str(), "1.24") >= 0 ||
-         std::none_of(op.inputs.begin(), op.inputs.end() - 1, std::mem_fn(&PortSchema::optional));
+size_t inferable_outputs(const OpSchema& op, std::string_view release) {
+  const auto is_before = [&](const char* other) { return strverscmp(std::string(release).c_str(), other) < 0; };
+  // It crashes on a node that has shape inference and leaves out an input before its last.
+  if (is_before("1.24") && std::any_of(op.inputs.begin(), op.inputs.end() - 1, std::mem_fn(&PortSchema::optional)))
+    return 0;
+  // It does not say how many outputs a node has, and writes out of bounds for one that is not there.
+  return is_before("1.32") ? 1 : op.outputs.size();
 }
 
-void infer_shapes(Api api, const Op& op, const OrtShapeInferContext* context) {
+void infer_shapes(Api api, const Op& op, const OrtShapeInferContext* context, size_t output_count) {
   size_t count = 0;
   check(api, api.ShapeInferContext_GetInputCount(context, &count));
   std::vector<TensorType> types(count);
@@ -68,7 +72,7 @@ void infer_shapes(Api api, const Op& op, const OrtShapeInferContext* context) {
   for (const auto& [name, value] : NodeAttributes(api, context).for_op(op.schema()))
     values[attribute_position(op.schema(), name)] = value;
   const auto outputs = infer_outputs(op, {views, values});
-  for (size_t port = 0; port < outputs.size(); ++port) {
+  for (size_t port = 0; port < std::min(outputs.size(), output_count); ++port) {
     if (const std::optional<InferredOutput>& output = outputs[port]) set_output(api, context, port, *output, names);
   }
 }

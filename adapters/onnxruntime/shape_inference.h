@@ -7,10 +7,10 @@
 
 namespace opdock::onnxruntime {
 
-/// Before 1.24, ONNX Runtime crashes on a node that has shape inference and leaves out an input before its last.
-bool may_infer_shapes(const OpSchema& op, std::string_view release);
+/// How many of the op's first outputs that release of ONNX Runtime can safely be told about.
+size_t inferable_outputs(const OpSchema& op, std::string_view release);
 
 /// ONNX Runtime ignores what it throws, so the kernel checks the call again.
-void infer_shapes(Api api, const Op& op, const OrtShapeInferContext* context);
+void infer_shapes(Api api, const Op& op, const OrtShapeInferContext* context, size_t output_count);
 
 }  // namespace opdock::onnxruntime

@@ -38,6 +38,19 @@ struct CallSite::State {
     std::multimap<int, FaultRecord> idle_faults{};  // By the GPU's index.
   };
 
+  FaultRecord borrow_fault(const BoundCall& call) {
+    if (const std::lock_guard lock(using_version); version && version->calls.op() == call.op()) {
+      if (auto idle = version->idle_faults.extract(call.device().index)) return std::move(idle.mapped());
+    }
+    return {call.op(), call.device()};
+  }
+
+  void give_back(const BoundCall& call, FaultRecord fault) {
+    const std::lock_guard lock(using_version);
+    if (version && version->calls.op() == call.op())
+      version->idle_faults.emplace(call.device().index, std::move(fault));
+  }
+
   Attributes attributes;
   std::vector<std::string> outputs;
   ForkSafeMutex using_version{};
@@ -61,20 +74,23 @@ std::shared_ptr<const BoundCall> CallSite::bind(const Op& op, std::span<const st
 }
 
 void CallSite::run_and_wait(const BoundCall& call, BoundCall::Memory memory) {
-  const Device device = call.device();
-  if (device.is_cpu()) return call.run(memory);
-  std::optional<State::Version>& version = state_->version;
-  const auto is_present_version = [&] { return version && version->calls.op() == call.op(); };
-
-  std::unique_lock lock(state_->using_version);
-  auto idle = is_present_version() ? version.value().idle_faults.extract(device.index)
-                                   : decltype(version->idle_faults)::node_type();
-  lock.unlock();
-  FaultRecord fault = idle ? std::move(idle.mapped()) : FaultRecord(call.op(), device);
+  if (call.device().is_cpu()) return call.run(memory);
+  FaultRecord fault = state_->borrow_fault(call);
   memory.fault = &fault;
   run_to_its_end(call, memory);
-  lock.lock();
-  if (is_present_version()) version.value().idle_faults.emplace(device.index, std::move(fault));
+  state_->give_back(call, std::move(fault));
+}
+
+void CallSite::start(const BoundCall& call, BoundCall::Memory memory) {
+  if (call.device().is_cpu()) return call.run(memory);
+  FaultRecord fault = state_->borrow_fault(call);
+  memory.fault = &fault;
+  if (fault.is_raised()) {
+    within("in an earlier call on the GPU", [&] { run_to_its_end(call, memory); });
+  } else {
+    call.run(memory);
+  }
+  state_->give_back(call, std::move(fault));
 }
 
 }  // namespace opdock

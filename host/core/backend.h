@@ -48,6 +48,7 @@ class Backend {
   virtual std::string why_unavailable(int index) const = 0;
   /// Makes a device this thread's current one, or throws.
   virtual Selection select(int index) const = 0;
+  virtual int selected() const { return 0; }
   /// Goes back, without starting a device that nobody has used.
   virtual void restore(const Selection& outer) const noexcept = 0;
   /// The rest act on the current device. Memory is aligned to kAlignment.

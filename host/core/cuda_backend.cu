@@ -147,6 +147,8 @@ class CudaBackend final : public Backend {
     return index < count ? "" : "this machine has " + std::to_string(count) + " GPUs";
   }
 
+  int selected() const override { return current_index(); }
+
   Selection select(int index) const override {
     Selection outer{.index = current_index()};
     driver().get_context.call(&outer.context);

@@ -41,6 +41,8 @@ const Backend& backend_of(Device device) {
   return *cuda_backend();
 }
 
+Device current_gpu() { return {DeviceKind::cuda, backend_of(kCuda).selected()}; }
+
 std::shared_ptr<void> allocate(Device device, size_t bytes) {
   const DeviceScope scope(device);
   return backend_of(device).allocate(bytes);

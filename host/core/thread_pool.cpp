@@ -154,6 +154,12 @@ ThreadPool::ThreadPool(int size) : size_(size == 0 ? available_cores() : size) {
 
 ThreadPool::~ThreadPool() = default;
 
+// Never destroyed: a framework's thread may still be in a call when the process ends.
+const std::shared_ptr<Executor>& every_core() {
+  static const auto& pool = *new std::shared_ptr<Executor>(make_thread_pool(0));
+  return pool;
+}
+
 std::shared_ptr<Executor> make_thread_pool(int threads) { return std::make_shared<ThreadPool>(threads); }
 
 ThreadPool::Workers* ThreadPool::workers() try {

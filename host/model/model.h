@@ -1,7 +1,7 @@
 // A pipeline with all that it needs to predict from raw columns, and the one file that holds them.
 #pragma once
 
-#include <opdock/formats.h>
+#include <opdock/tensor_files.h>
 
 #include "model/data_options.h"
 #include "model/parameter.h"

@@ -1,7 +1,7 @@
 // The binary tensor formats. Pipelines read their constants from them, so they are a part of opdock::host.
 #pragma once
 
-#include <opdock/formats.h>
+#include <opdock/tensor_files.h>
 
 #include <functional>
 

@@ -14,5 +14,6 @@ void bind_raw_call(nb::module_& module);
 void bind_tensor_op(nb::module_& module);
 void bind_small_tensors(nb::module_& module);
 void bind_kept_rows(nb::module_& module);
+void bind_xla(nb::module_& module);
 
 }  // namespace opdock::python

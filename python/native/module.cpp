@@ -68,4 +68,5 @@ NB_MODULE(_native, module) {
   bind_tensor_op(module);
   bind_small_tensors(module);
   bind_kept_rows(module);
+  bind_xla(module);
 }

@@ -24,7 +24,8 @@ void bind_op(nb::module_& module) {
       .def_prop_ro("reads", sources_of)
       .def_ro("attributes", &GradientWiring::attributes)
       .def_ro("gradients", &GradientWiring::gradients)
-      .def_ro("upstreams", &GradientWiring::upstreams);
+      .def_ro("upstreams", &GradientWiring::upstreams)
+      .def_ro("offered", &GradientWiring::offered);
   nb::class_<Op>(module, "Op")
       .def("json", [](const Op& op) { return op_json(op.schema(), op.plugin_schema()); })
       .def("gradient", &Op::gradient)

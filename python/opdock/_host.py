@@ -100,7 +100,7 @@ class Host:
         return lambda: self._listeners.remove(listener)
 
     def reload(self) -> None:
-        """Looks at every file of a plugin, pipeline or constant now. A bad file changes nothing, and becomes an event."""
+        """Looks at every plugin, pipeline and constant now. A bad file changes nothing, and becomes an event."""
         self._native.reload()
         self._followers.update()
 

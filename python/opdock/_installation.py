@@ -9,11 +9,7 @@ HOME = PREFIX / "lib" / "opdock"
 PROGRAM = PREFIX / "bin" / "opdock"
 
 
-def adapter(framework: str) -> Path:
-    library = HOME / "adapters" / f"libopdock_{framework}.so"
-    if not library.exists():
-        raise _native.NotFoundError(
-            f"this opdock was built without {library.name}, because that framework's header could not be had; "
-            "install it again with a network"
-        )
-    return library
+def lack_of_adapter(framework: str) -> str:
+    return (
+        f"this opdock was built without its adapter for {framework}, whose header could not be fetched; build it again"
+    )

@@ -27,6 +27,7 @@ class GradientWiring:
     attributes: list[int | None]
     gradients: list[int | None]
     upstreams: list[int | None]
+    offered: list[int | None]
 
 class Op:
     """One build of one op. It keeps its plugin loaded."""
@@ -108,6 +109,13 @@ class TensorOp:
         the loss, the inputs followed by those gradients, the attributes and the varying set; and then those inputs.
         """
 
+class XlaOffer:
+    """Compiled functions can call the op by this name, while the offer lives. A build without XLA's header has none."""
+
+    name: str
+    def __init__(self, op: Op, /) -> None: ...
+
+def xla_handler() -> object: ...
 def scaled(slopes: tuple[Any, ...], upstream: Any, factor: float, parts_of_last: tuple[Any, ...], /) -> Any:
     """None, and each slope multiplied in place by both numbers. It is None if the gradient op must run instead.
 

@@ -15,6 +15,7 @@ import numpy as np
 import opdock
 import pytest
 import torch
+from frameworks import require
 from places import ROOT, install
 
 huber_loss = opdock.ops.huber_loss
@@ -221,10 +222,14 @@ def test_the_package_carries_the_program(tmp_path):
     assert "prediction@GRAD" in subprocess.check_output(words, text=True, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/recipes.md", "docs/migrating.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("deploying", "jax", "migrating", "python", "recipes"))]
+)
 def test_the_manuals_examples_run(page, tmp_path):
     blocks = re.findall("```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
+    for name in {"jax", "onnx", "onnxruntime", "paddle"} & set(re.findall(r"\w+", "".join(blocks))):
+        require(name)
     (tmp_path / "my_plugins").mkdir(0o755)
     subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True, cwd=tmp_path)
 

@@ -1,7 +1,5 @@
 import copy
 import pickle
-import subprocess
-from pathlib import Path
 
 import opdock
 import opdock.torch as ot
@@ -90,14 +88,8 @@ def test_opcheck_without_a_gradient(name, more):
     torch.library.opcheck(*call)
 
 
-def test_a_plugin_made_by_opdock_new(tmp_path):
-    for words in (
-        [Path(opdock.cmake_prefix_path, "bin/opdock"), "new", "fresh"],
-        ["cmake", "-GNinja", "-Sfresh", "-Bout", f"-DCMAKE_PREFIX_PATH={opdock.cmake_prefix_path}"],
-        ["cmake", "--build", "out", "--target", "fresh"],
-    ):
-        subprocess.run(words, cwd=tmp_path, check=True)
-    fresh = ot.op("fresh", host=opdock.Host([tmp_path / "out" / "fresh.so"]))
+def test_a_plugin_made_by_opdock_new(made_by_opdock_new):
+    fresh = ot.op("fresh", host=opdock.Host([made_by_opdock_new]))
     for device in DEVICES:
         check_with_pytorch(fresh, [normal(6), normal(6)], {"delta": 2.0}, device)
 

@@ -70,3 +70,15 @@ def test_active_learning_ends_by_knowing_its_whole_pool():
     scores = [[float(each) for each in re.findall(r"\d\.\d{3}", row)[:-1]] for row in rows]
     assert len(scores) == 3
     assert all(each[0] < each[-1] == 1 for each in scores)
+
+
+def test_jax_on_one_device_and_on_four_and_paddle_train_to_the_same_loss(monkeypatch):
+    for name in ("optax", "paddle"):
+        require(name)
+    runs = []
+    for example, devices in [("jax_tagger.py", 1), ("jax_tagger.py", 4), ("paddle_tagger.py", 1)]:
+        monkeypatch.setenv("XLA_FLAGS", f"--xla_force_host_platform_device_count={devices}")
+        text = printed(example, DATA, DATA, "--epochs=8")
+        assert "span F1 1.0000" in text and (f"on {devices} devices" in text or "paddle" in example)
+        runs.append([float(loss) for loss in re.findall(r"loss (\S+)", text)])
+    assert runs[1] == pytest.approx(runs[0], rel=1e-3) and runs[2] == pytest.approx(runs[0], rel=1e-3)

@@ -94,7 +94,7 @@ def test_viterbi_is_right_for_any_batch_length_and_mask(tmp_path, exporter, own_
         exported.assert_agrees(emissions, mask)
     emissions, mask = (each if batch_first else each.transpose(0, 1) for each in spoilt_batch())
     np.testing.assert_array_equal(exported(emissions, mask)[0], crf.viterbi(emissions, mask)[0])
-    with pytest.raises(Exception, match="(?i)out of (range|bounds)"):
+    with pytest.raises(Exception, match=r"(?i)out of (range|bounds)"):
         exported(torch.zeros(1, 2, 5), torch.tensor([[0, -10_000]]))
 
 

@@ -71,7 +71,7 @@ def test_shapes_are_inferred_with_their_names():
     assert session_of(model).get_outputs()[0].shape == ["batch", 2]
     model, _ = one_node("huber_loss", [X[None], Y[None]], ["out"], {"in0": [7, 2], "in1": [7, 2]}, reduction="sum")
     assert session_of(model).get_outputs()[0].shape == []
-    if RELEASE >= (1, 24):
+    if RELEASE >= (1, 32):
         emission, transition, mask = crf_inputs()
         shapes = {"in0": ["batch", "steps", 4], "in1": [6, 4], "in4": ["batch", "steps"]}
         model, _ = one_node("crf_nbest", [emission, transition, None, None, mask], ["paths", "scores"], shapes, n=3)

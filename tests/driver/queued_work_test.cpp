@@ -120,7 +120,7 @@ TEST(CudaQueue, WorkWhoseCaptureIsSpoiltStillRuns) {
   EXPECT_THAT(number.to_doubles(), ElementsAre(6));
 }
 
-TEST(CudaCallSite, WaitsForTheStreamAndKeepsItsFaultRecord) {
+TEST(CudaCallSite, ReportsBadDataAtOnceOrLaterAndKeepsItsFaultRecord) {
   const Op op = Registry().op("label_smooth_cross_entropy");
   const Tensor logits = Tensor::of<float>({1, 2}, {0, 0}).to(kCuda);
   const Tensor good = Tensor::of<int64_t>({1}, {1}).to(kCuda);
@@ -142,6 +142,17 @@ TEST(CudaCallSite, WaitsForTheStreamAndKeepsItsFaultRecord) {
   run(good);
   EXPECT_EQ(counts().allocations, allocations);
   EXPECT_NEAR(loss.to_doubles()[0], std::log(2), 1e-6);
+
+  const auto start = [&](const Tensor& label) {
+    site.start(*call,
+               {std::array{logits.data(), label.data()}, std::array{loss.data()}, workspace.get(), queue->stream()});
+    queue->wait();
+  };
+  start(bad);
+  EXPECT_TRUE(std::isnan(loss.to_doubles()[0]));
+  EXPECT_THAT(error_of([&] { start(good); }), HasSubstr("in an earlier call on the GPU: Label[0] is 7"));
+  EXPECT_EQ(error_of([&] { start(good); }), "");
+  EXPECT_EQ(current_gpu(), kCuda);
 }
 
 TEST(CudaPipeline, AConstantIsCopiedToTheGpuOnlyOnce) {

@@ -23,6 +23,9 @@ add_custom_target(gpu_kit_programs DEPENDS
   opdock_product opdock-resident crf_shapes c_api_test pipeline_test swap_test plugin_tests sdk
   harness_opdock harness_helper harness_resident harness_crf_shapes pipeline_harness_test swap_harness_test
   c_api_harness_test harness_plugin_tests times_2_harness times_3_harness)
+if(TARGET opdock_onnxruntime)
+  add_dependencies(gpu_kit_programs opdock_onnxruntime)
+endif()
 foreach(plugin IN LISTS OPDOCK_PLUGINS)
   add_dependencies(gpu_kit_programs ${plugin}_harness)
 endforeach()

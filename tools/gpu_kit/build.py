@@ -56,6 +56,7 @@ def binaries(build: Path) -> dict[str, Path]:
         files |= {
             f"{home}bin/{name}_test": build / tests / f"{name}_{suffix}" for name in ("c_api", "pipeline", "swap")
         }
+    files |= {f"adapters/{file.name}": file for file in build.glob("adapters/*.so")}
     stand_ins = ["accumulating", "v1_0_times_2", "v1_0_times_7", "v1_1_times_3", "depends_on_threads", "sdk"]
     # The PyTorch tests call every op, also those that have no CUDA kernels.
     files |= {
@@ -68,7 +69,10 @@ def add_python(build: Path, kit: Path) -> None:
     for module in build_modules(build, cached(build, "OPDOCK_CUDA_ARCHITECTURES")):
         copy_binary(module, kit, f"python/opdock/{module.name}")
     (kit / "python/opdock/lib/opdock").mkdir(parents=True)
-    for link, target in (("bin", "bin"), ("lib/opdock/plugins", "plugins"), ("lib/opdock/libexec", "libexec")):
+    for link, target in (
+        ("bin", "bin"),
+        *((f"lib/opdock/{name}", name) for name in ("adapters", "libexec", "plugins")),
+    ):
         place = kit / "python/opdock" / link
         place.symlink_to(os.path.relpath(kit / target, place.parent))
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]

@@ -12,6 +12,8 @@
 
 namespace opdock {
 
+inline constexpr size_t kWorkspaceAlignment = 64;
+
 /// A tensor's type, with the shape left where the caller keeps it.
 struct TypeView {
   DType dtype{};

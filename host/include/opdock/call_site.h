@@ -24,8 +24,11 @@ class CallSite {
   /// A recent call is found again.
   std::shared_ptr<const BoundCall> bind(const Op& op, std::span<const std::optional<TypeView>> inputs,
                                         const CallOptions& options);
-  /// On a GPU, it waits for the stream, and so reports bad data as the CPU does. `memory.fault` is not used.
+  // These two are as BoundCall::run, and bring their own fault records.
+  /// On a GPU, it waits for the stream, and so reports bad data as the CPU does.
   void run_and_wait(const BoundCall& call, BoundCall::Memory memory);
+  /// On a GPU, it only queues work. Bad data then spoils its results, and a later call throws.
+  void start(const BoundCall& call, BoundCall::Memory memory);
 
  private:
   struct State;

@@ -25,6 +25,9 @@ inline constexpr Device kCuda{DeviceKind::cuda};
 /// Why this machine cannot use the device; empty if it can.
 std::string why_unavailable(Device device);
 
+/// The GPU that this thread's CUDA calls go to.
+Device current_gpu();
+
 /// The instruction set of a CPU kernel.
 enum class Isa { baseline, avx2, avx512 };
 

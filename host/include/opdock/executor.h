@@ -42,6 +42,10 @@ class SharedLoop {
 /// `threads` counts the calling thread, and 0 means available_cores(). They start at the first call that needs them.
 std::shared_ptr<Executor> make_thread_pool(int threads);
 
+/// A pool for the whole process, with a thread for each core. Calls that will run on a framework's threads, of which
+/// that does not say how many it has, are bound for this.
+const std::shared_ptr<Executor>& every_core();
+
 /// The cores that this process may use.
 int available_cores();
 

@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 import opdock
-from opdock._installation import adapter
+from opdock._installation import HOME, lack_of_adapter
 
 __all__ = ["DOMAIN", "export", "library_path", "session_options"]
 
@@ -18,7 +18,10 @@ DOMAIN = "ai.opdock"
 
 def library_path() -> str:
     """The custom-op library, for `register_custom_ops_library` or ONNX Runtime's C API."""
-    return str(adapter("onnxruntime"))
+    library = HOME / "adapters" / "libopdock_onnxruntime.so"
+    if not library.exists():
+        raise opdock.NotFoundError(lack_of_adapter("ONNX Runtime"))
+    return str(library)
 
 
 def session_options(options: Any = None, host: opdock.Host = opdock.default_host) -> Any:

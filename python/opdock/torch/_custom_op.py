@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from opdock import _native
+from opdock._adapter.types import spread
 from opdock._schema import Schema
 from opdock.torch import _batching, _keys
 from opdock.torch._build import Build, Settings, Tensors, builds, output_types
@@ -63,12 +64,7 @@ def arguments(
 
 
 def _spread(schema: Schema, wanted: int, results: Sequence[Tensor]) -> Tensors:
-    outputs: list[Tensor | None] = []
-    taken = 0
-    for index in range(len(schema.output_names)):
-        outputs.append(results[taken] if wanted >> index & 1 else None)
-        taken += wanted >> index & 1
-    return tuple(outputs)
+    return spread(wanted, results, len(schema.output_names))
 
 
 def run(build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tensors:

@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from opdock import _native
-from opdock.torch._types import dtype_name
+from opdock._adapter.types import dtype_name
 
 
 def save_decoder(path: Path, transition: Tensor) -> None:

@@ -7,36 +7,28 @@ from torch.compiler import is_compiling
 
 import opdock
 from opdock import _native
+from opdock._adapter import function
 from opdock._schema import Schema
 from opdock.torch import _custom_op, _eager, _keys, _routes
 from opdock.torch._build import Build
-from opdock.torch._signature import Signature
+from opdock.torch._types import autocast
 
 
-class Function:
+class Function(function.Function):
     """An op, as a differentiable function of tensors. It follows its host's reloads."""
 
-    __name__: str
-    version: str
+    _framework = "torch"
+    _key = ""
 
-    def __init__(self, host: opdock.Host, versions: str | None) -> None:
-        self._host = host
-        self._versions = versions
-        self._usual_outputs: list[str] | None = None
-        self._key = ""
+    def _build_of(self, op: _native.Op) -> Build:
+        self._key = self._key or _keys.new_key(self, *self._name_and_range(Schema(op)))
+        return Build(op, key=self._key)
 
     def _switch_to(self, op: _native.Op) -> None:
         before = self._key and self._current[0]
-        self._key = self._key or _keys.new_key(self, *self._name_and_range(Schema(op)))
-        build = Build(op, self._key)
-        self._usual_outputs = build.schema.usual_outputs(self._usual_outputs)
-        self._current: tuple[Build, Signature] = build, Signature(build, self._usual_outputs)
-        build.schema.document(self)
+        super()._switch_to(op)
         if before:
             before.supersede()
-
-    def _name_and_range(self, schema: Schema) -> tuple[str, str]:
-        return schema.name, self._versions or schema.version.partition(".")[0]
 
     def __call__(self, *given: Tensor | None, **named: Any) -> Any:
         build, signature = self._current
@@ -47,7 +39,7 @@ class Function:
                 return _eager.record_loss((build, outputs), *varying)
         else:
             inputs, settings, wanted, results = signature.read(given, named)
-            outputs = _routes.run(build, inputs, settings, wanted)
+            outputs = _routes.run(build, inputs if build.reads_halves else autocast(inputs), settings, wanted)
         return outputs[results[0]] if len(results) == 1 else tuple([outputs[index] for index in results])
 
     def custom_op(self, *given: Tensor | None, **named: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -56,17 +48,6 @@ class Function:
         inputs, settings, wanted, _ = signature.read(given, named)
         wanted |= build.wiring.needed_outputs if build.wiring else 0
         return _custom_op.overload, _custom_op.arguments(build.schema, build.key, 0, inputs, settings, wanted, None)
-
-    def __deepcopy__(self, _memo: object) -> "Function":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._host is not opdock.default_host:
-            raise TypeError(f"cannot pickle {self!r}, because it is not of opdock.default_host")
-        return op, self._name_and_range(self._current[0].schema)
-
-    def __repr__(self) -> str:
-        return f"<opdock.torch op {self.__name__} {self.version}>"
 
 
 def op(name: str, version: str | None = None, host: opdock.Host = opdock.default_host) -> Function:
@@ -79,13 +60,4 @@ op.__module__ = "opdock.torch"  # A saved model names it so.
 ops = opdock.default_host._namespace(op)
 """Each op of `opdock.default_host`, such as `ops.huber_loss`."""
 
-
-def _find_all(event: opdock.Event | None = None) -> None:
-    """torch.compile cannot trace the first lookup of an op, so none is left for later."""
-    if event is None or event.kind == "loaded":
-        for name in dir(ops):
-            getattr(ops, name, None)
-
-
-_find_all()
-opdock.subscribe(_find_all)
+function.look_up_each_op(ops)  # torch.compile cannot trace the first lookup of an op.

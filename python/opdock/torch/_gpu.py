@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from opdock import _native
+from opdock._adapter.types import dtype_name, require_known_dtypes
 from opdock._schema import Schema
 from opdock.torch._late_errors import record_for
-from opdock.torch._types import dtype_name, require_known_dtypes, require_one_device
+from opdock.torch._types import require_one_device
 
 _KEPT_SHAPES = 256
 

@@ -60,7 +60,7 @@ def _defined(build: Build, order: int, settings: Settings) -> _Function:
 
     def gradients(given: Tensors) -> Tensors:
         read = dict(zip(wiring.reads, given, strict=True))
-        inputs = tuple(read.get(("input", index)) for index in range(len(wiring.slopes)))
+        inputs = wiring.forward_inputs(given)
         upstreams = tuple(read.get(("upstream", index)) for index in range(len(wiring.upstreams)))
         slopes = _pull_back(forward, inputs, upstreams, [slope is not None for slope in wiring.slopes])
         by_output = dict(zip(wiring.slopes, slopes, strict=True))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from opdock import _native
-from opdock._json_attributes import attributes_json
+from opdock._adapter.json_attributes import attributes_json
 from opdock.onnx import DOMAIN
 from opdock.torch._build import Build, Settings, Tensors, output_types
 from opdock.torch._definitions import NotDefinedError, run_definition

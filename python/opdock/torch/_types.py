@@ -1,15 +1,12 @@
-"""Tensors' dtypes and devices, as the host's errors name them."""
+"""Tensors' devices and dtypes, before an op sees them."""
 
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from opdock import _native
 from opdock._schema import Schema
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
 
 
 def require_one_device(schema: Schema, devices: Sequence[torch.device | None]) -> None:
@@ -19,8 +16,16 @@ def require_one_device(schema: Schema, devices: Sequence[torch.device | None]) -
             raise _native.BadCallError(f"{schema.title}: {places}")
 
 
-def require_known_dtypes(schema: Schema, dtypes: Sequence[torch.dtype | None]) -> None:
-    for port, dtype in zip(schema.inputs, dtypes, strict=True):
-        if dtype is not None and dtype_name(dtype) not in port["dtypes"]:
-            allowed = " or ".join(port["dtypes"])
-            raise _native.BadCallError(f"{schema.title}: {port['name']} is {dtype_name(dtype)}; it must be {allowed}")
+def autocast(inputs: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
+    """For an op that cannot read half precision itself."""
+    return tuple(
+        [
+            each.float()
+            if isinstance(each, Tensor)
+            and each.dtype in (torch.float16, torch.bfloat16)
+            and not each.is_meta
+            and torch.is_autocast_enabled(each.device.type)
+            else each
+            for each in inputs
+        ]
+    )

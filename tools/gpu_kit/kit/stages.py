@@ -42,9 +42,9 @@ def why_no_modules(*names: str) -> str:
     return f"this Python has no {' or '.join(missing)}" if missing else ""
 
 
-def why_no_package() -> str:
+def why_no_package(*frameworks: str) -> str:
     built = any((KIT / f"python/opdock/_native{suffix}").exists() for suffix in EXTENSION_SUFFIXES)
-    return why_no_modules("torch") or ("" if built else "the kit has no opdock module for this version of Python")
+    return why_no_modules(*frameworks) or ("" if built else "the kit has no opdock module for this version of Python")
 
 
 def why_no_file(variable: str, folder: str, name: str) -> str:
@@ -93,7 +93,7 @@ def benchmarks(machine: Machine) -> list[Step]:
 
     return [
         part("losses", 10),
-        part("overheads", 3, why_no_package()),
+        part("overheads", 3, why_no_package("torch")),
         part("distribution", 3),
         part("crf", 20),
         part("cliffs", 2),
@@ -105,20 +105,21 @@ def scrutiny(machine: Machine) -> list[Step]:
     folder = KIT / "python/tests"
     # PyTorch cannot use the harness, so a rehearsal takes those of the CPU's tests that need no C++ compiler.
     chosen = "not compile and not opdock_new" if machine.rehearsal else "cuda or on_a_gpu or side_stream"
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--rootdir={folder}", "-k", chosen]
-    pytest += [f"--confcutdir={folder}", *(str(folder / name) for name in GPU_TESTS)]
+
+    def pytest(title: str, share: float, files: list[str], chosen: str, *frameworks: str) -> Step:
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--rootdir={folder}", "-k", chosen]
+        command += [f"--confcutdir={folder}", *(str(folder / name) for name in files)]
+        settings = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPDOCK_REQUIRE_GPU": "" if machine.rehearsal else "1"}
+        return Step(title, [*command], share, settings, why_no_package(*frameworks))
+
     return [
         *(
             Step(f"compute-sanitizer {tool}", module("tools", machine.home, tool, *mode), 2)
             for tool in (["memcheck"] if machine.rehearsal else ["memcheck", "racecheck", "synccheck"])
         ),
-        Step(
-            "PyTorch",
-            pytest,
-            5,
-            {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPDOCK_REQUIRE_GPU": "" if machine.rehearsal else "1"},
-            why_no_package(),
-        ),
+        pytest("PyTorch", 5, GPU_TESTS, chosen, "torch"),
+        pytest("JAX", 2, ["test_jax.py"], "no_x64 or decoding or half or scan or hessian", "jax"),
+        pytest("ONNX Runtime", 1, ["test_onnx_runtime.py"], "ExecutionProvider", "onnx", "onnxruntime"),
         # Each swap starts a helper, and so a context. Steps run one at a time, so it has the GPU to itself.
         Step("swaps", [machine.home / "bin/swap_test", "--gtest_filter=*cuda"], 4, {"OPDOCK_SWAPS": "6"}),
         Step("profiles", module("tools", machine.home, "profile", *mode), 4),
@@ -129,5 +130,5 @@ STAGES = {
     1: Stage("agreement with the CPU", 25, agreement),
     2: Stage("the conformance suite and the plugins' tests", 115, tests, may_share=True),
     3: Stage("benchmarks", 245, benchmarks),
-    4: Stage("compute-sanitizer, PyTorch, swaps and profiles", 125, scrutiny),
+    4: Stage("compute-sanitizer, the frameworks, swaps and profiles", 125, scrutiny),
 }

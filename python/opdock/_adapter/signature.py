@@ -2,15 +2,10 @@
 
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from opdock import _native
+from opdock._adapter.build import Build
+from opdock._adapter.types import Settings, Tensors
 from opdock._schema import OUTPUTS
-from opdock.torch._build import Build, Settings, Tensors
-from opdock.torch._types import dtype_name
-
-_HALVES = (torch.float16, torch.bfloat16)
 
 
 class Signature:
@@ -27,8 +22,6 @@ class Signature:
             0 if any(subject for _, subject in self._usual) else sum(1 << index for index in self.usual_results)
         )
         """The usual outputs' bits, or 0 if those depend on which inputs are given."""
-        floating = [port["dtypes"] for port in schema.inputs if "float32" in port["dtypes"]]
-        self._reads_halves = all(dtype_name(half) in dtypes for dtypes in floating for half in _HALVES)
 
     def read(self, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[Tensors, Settings, int, list[int]]:
         """The inputs, the attributes, a bit for each wanted output, and the outputs to return."""
@@ -54,8 +47,7 @@ class Signature:
             if values[subject] is not None:  # The gradient of an absent input is left out.
                 results.append(index)
                 wanted |= 1 << index
-        inputs = tuple(values[:count])
-        return inputs if self._reads_halves else _autocast(inputs), tuple(values[count:]), wanted, results
+        return tuple(values[:count]), tuple(values[count:]), wanted, results
 
     def _named_outputs(self, names: list[str]) -> list[tuple[int, int]]:
         known = self._schema.output_names
@@ -63,18 +55,3 @@ class Signature:
             if name not in known:
                 raise _native.BadCallError(f"{self._schema.title}: it has no output {name!r}; it has {known}")
         return [(known.index(name), 0) for name in names]
-
-
-def _autocast(inputs: Tensors) -> Tensors:
-    """For an op that cannot read half precision itself."""
-    return tuple(
-        [
-            each.float()
-            if isinstance(each, Tensor)
-            and each.dtype in _HALVES
-            and not each.is_meta
-            and torch.is_autocast_enabled(each.device.type)
-            else each
-            for each in inputs
-        ]
-    )

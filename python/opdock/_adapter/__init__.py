@@ -1,0 +1,1 @@
+"""What the packages for PyTorch, JAX and PaddlePaddle share. Nothing here imports a framework."""
