@@ -119,6 +119,13 @@ def test_it_needs_no_jit_and_no_x64(dtype, reduction):
     assert_close(*(both_gradients(function)(*batch) for function in likelihoods(reduction)))
 
 
+def test_an_additive_mask_is_never_read_the_wrong_way_round():
+    emissions, transitions, mask = jnp.ones((1, 3, 2)), jnp.zeros((4, 2)), jnp.array([[0, 0, -10_000]])
+    with pytest.raises(TypeError, match="mask == 0"):
+        oj.crf_decode(emissions, transitions, mask)
+    assert jnp.isnan(jax.jit(oj.crf_log_likelihood)(emissions, transitions, mask * 0, mask)).all()
+
+
 def test_decoding_and_marginals(dtype):
     emissions, transitions, _, mask = crf_batch(dtype, (2, 3))
     tags, scores = jax.jit(jax.vmap(oj.crf_decode, (0, None, 0)))(emissions, transitions, mask)

@@ -38,7 +38,8 @@ class Exported:
         file = str(folder / "model.onnx")
         (opdock.onnx.export if own_nodes else torch.onnx.export)(model, example, file, input_names=self.names, **how)
         onnx.checker.check_model(file)
-        self.domains = {node.domain for node in onnx.load(file).graph.node}
+        self.graph = onnx.load(file).graph
+        self.domains = {node.domain for node in self.graph.node}
         options = opdock.onnx.session_options(host=host) if own_nodes else None
         self.session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
 
@@ -48,6 +49,7 @@ class Exported:
     def assert_agrees(self, *inputs):
         with torch.no_grad():
             wanted = self.model(*inputs)
+        self(*inputs)  # From its second run on a shape, ONNX Runtime lays out its memory in another way.
         for index, (got, want) in enumerate(zip(self(*inputs), wanted, strict=True)):
             np.testing.assert_allclose(
                 got, want.numpy(), rtol=2e-5, atol=1e-5 * want.is_floating_point(), err_msg=f"output {index}"
@@ -115,6 +117,24 @@ def test_the_likelihood(tmp_path, exporter, own_nodes):
     for bad in (5, -2):
         with pytest.raises(Exception, match=r"(?i)out of (range|bounds)|Label\[0\]"):
             exported(torch.zeros(1, 1, 5), torch.ones(1, 1).long(), torch.tensor([[bad]]))
+
+
+def test_float64_with_constraints_and_no_mask(tmp_path, exporter):
+    crf = ot.CRF(5, True, constraints=ot.tag_constraints(TAGS)).double()
+    model = Model(lambda emissions, tags: (crf(emissions, tags, reduction="none"), crf.viterbi(emissions)[0]), crf)
+    exported = Exported(tmp_path, model, (torch.randn(3, 4, 5).double(), torch.zeros(3, 4).long()), exporter)
+    exported.assert_agrees(torch.randn(2, 7, 5).double(), torch.randint(2, (2, 7)))
+    if exporter == "captured":  # ONNX Runtime 1.18 corrupts memory for a value whose elements nothing reads.
+        read = {name for node in exported.graph.node if node.op_type != "Shape" for name in node.input}
+        read |= {each.name for each in exported.graph.output}
+        assert {name for node in exported.graph.node for name in node.output} <= read
+
+
+@pytest.mark.skipif("captured" not in EXPORTERS, reason="only the new exporter fixes such an axis")
+def test_an_example_of_one_sequence_is_refused(tmp_path):
+    crf = ot.CRF(5, True)
+    with pytest.raises(Exception, match="at least 2 sequences"):
+        Exported(tmp_path, Model(crf.viterbi, crf), (torch.randn(1, 4, 5),), "captured")
 
 
 def every_loss(scores, targets, labels, logits):

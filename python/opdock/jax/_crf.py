@@ -13,7 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from opdock.jax._function import ops
-from opdock.jax._losses import flags, integers
+from opdock.jax._losses import flags, integers, unless_additive
 
 
 def _as_one_batch(emissions: ArrayLike, **of_steps: Any) -> tuple[tuple[int, ...], Array, dict[str, Array]]:
@@ -52,7 +52,7 @@ def crf_log_likelihood(
     leading, scores, ports = _as_one_batch(emissions, Label=integers(tags), Mask=flags(mask))
     loss = ops.linear_chain_crf(
         scores,
-        transitions,
+        unless_additive(mask, transitions),
         **ports,
         reduction="sum" if reduction == "token_mean" else reduction,  # Only then can a sharded batch be split.
         ignore_index=ignore_index,
@@ -66,11 +66,14 @@ def crf_log_likelihood(
 def crf_decode(emissions: ArrayLike, transitions: ArrayLike, mask: ArrayLike | None = None) -> tuple[Array, Array]:
     """The best tags, which are -1 where the mask is off, and their scores. Neither has a gradient."""
     leading, scores, ports = _as_one_batch(emissions, Mask=flags(mask))
-    paths, totals = ops.crf_decoding(*jax.lax.stop_gradient((scores, jnp.asarray(transitions))), **ports)
+    paths, totals = ops.crf_decoding(
+        *jax.lax.stop_gradient((scores, jnp.asarray(unless_additive(mask, transitions)))), **ports
+    )
     return paths.reshape(*leading, scores.shape[1]), totals.reshape(leading)
 
 
 def crf_marginals(emissions: ArrayLike, transitions: ArrayLike, mask: ArrayLike | None = None) -> Array:
     """Each tag's probability at each step, shaped as the emissions and 0 where the mask is off."""
     leading, scores, ports = _as_one_batch(emissions, Mask=flags(mask))
-    return cast(Array, ops.crf_marginals(scores, transitions, **ports)[0].reshape(*leading, *scores.shape[1:]))
+    marginals = ops.crf_marginals(scores, unless_additive(mask, transitions), **ports)[0]
+    return cast(Array, marginals.reshape(*leading, *scores.shape[1:]))

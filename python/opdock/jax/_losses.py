@@ -2,7 +2,9 @@
 
 from typing import Any, cast
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -16,10 +18,21 @@ def _like(targets: ArrayLike, scores: ArrayLike) -> Array:
 
 
 def flags(mask: ArrayLike | None) -> Any:
-    """Under `jit`, no check of values could tell a mask of ones from an additive one."""
-    if mask is not None and jnp.issubdtype(jnp.result_type(mask), jnp.floating):
-        raise TypeError("a mask must hold booleans or integers; pass mask == 1, or mask == 0 for an additive one")
-    return None if mask is None else jnp.asarray(mask) != 0
+    """An additive mask, of 0 and a large negative number, would be read the wrong way round."""
+    if mask is None:
+        return None
+    mask = jnp.asarray(mask)
+    is_known = jnp.issubdtype(mask.dtype, jnp.signedinteger) and not isinstance(mask, jax.core.Tracer)
+    if jnp.issubdtype(mask.dtype, jnp.floating) or (is_known and (np.asarray(mask) < 0).any()):
+        raise TypeError("a mask must hold booleans, or 0 and 1; pass mask == 1, or mask == 0 for an additive one")
+    return mask != 0
+
+
+def unless_additive(mask: ArrayLike | None, scores: ArrayLike) -> ArrayLike:
+    """A compiled function cannot raise for a mask's values, so an additive one makes the scores NaN."""
+    if not isinstance(mask, jax.core.Tracer) or not jnp.issubdtype(mask.dtype, jnp.signedinteger):
+        return scores
+    return jnp.where((jnp.asarray(mask) < 0).any(), jnp.nan, scores)
 
 
 def huber_loss(predictions: ArrayLike, targets: ArrayLike | None = None, *, delta: float = 1.0) -> Array:
@@ -74,6 +87,6 @@ def query_rank_loss(
     scores: ArrayLike, labels: ArrayLike, *, where: ArrayLike | None = None, weighting: str = "none"
 ) -> Array:
     """[queries], from [queries, documents]: RankNet over each one's pairs, or LambdaRank if `weighting` is "ndcg"."""
-    shape = jnp.shape(scores)
+    shape, scores = jnp.shape(scores), unless_additive(where, scores)
     lists = [None if each is None else jnp.atleast_2d(each) for each in (scores, _like(labels, scores), flags(where))]
     return cast(Array, ops.query_rank_loss(*lists[:2], Mask=lists[2], weighting=weighting).reshape(shape[:-1]))

@@ -8,7 +8,7 @@ from opdock.paddle._function import ops
 
 
 def _layout(input: Any, param_attr: Any, length: Any, lod: Any) -> dict[str, Any]:
-    if not isinstance(param_attr, paddle.Tensor):
+    if paddle.in_dynamic_mode() and not isinstance(param_attr, paddle.Tensor):
         raise TypeError(
             "in dynamic mode a function cannot own a parameter, so param_attr must be the transitions themselves, "
             "[tags + 2, tags]; or use the layer opdock.paddle.CRF"

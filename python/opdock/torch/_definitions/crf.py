@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from opdock import _native
 from opdock.torch._definitions.parts import NotDefinedError, reduced, steps_that_count, zero_unless
 from opdock.torch._definitions.scan import Step, scan
 
@@ -41,11 +42,11 @@ class _Sweep:
 
     def __init__(self, step: Step, emission: Tensor, transition: Tensor, live: Tensor) -> None:
         pad = torch.nn.functional.pad
-        floor = torch.finfo(emission.dtype).min
+        floor = max(torch.finfo(each).min for each in (emission.dtype, torch.float32))  # It is exported as a float32.
         # One more step, which is left out, because a loop may not be empty.
         emission = pad(pad(emission.masked_fill(~live.unsqueeze(2), 0), (0, 1), value=-math.inf), (0, 0, 0, 1))
         self.live_by_step = (pad(live.long(), (0, 1)) > 0).T.unsqueeze(2)
-        start = pad(transition[0], (0, 1)) + torch.zeros_like(emission[:, 0])
+        start = pad(transition[0], (0, 1)) + emission.new_zeros((emission.shape[0], emission.shape[2]))
         into_each = pad(torch.cat([transition[2:].T, transition[1:2]]), (0, 1))
         constants = (into_each, emission.new_full((1,), floor), emission.new_full((1,), 0.5))
         arriving, peaks, self.by_step = scan(step, start, (emission.transpose(0, 1), self.live_by_step), constants)
@@ -68,7 +69,12 @@ def _any(flags: Tensor) -> Tensor:
 def _live_steps(emission: Tensor, length: Tensor | None, mask: Tensor | None) -> Tensor:
     if emission.dim() != 3:
         raise NotDefinedError("a packed batch")
-    return steps_that_count(emission[:, :, 0], length, mask)
+    # PyTorch then records some shapes as fixed, and the file would fail on any other size.
+    if any(isinstance(size, torch.SymInt) and size.node.hint == 1 for size in emission.shape):
+        raise _native.BadCallError(
+            "export a CRF with an example of at least 2 sequences and 2 steps, if those may vary"
+        )
+    return steps_that_count(emission, length, mask)
 
 
 def crf_decoding(
@@ -76,7 +82,7 @@ def crf_decoding(
 ) -> tuple[Tensor, Tensor]:
     live = _live_steps(emission, length, mask)
     best = _Sweep(_best_step, emission, transition, live)
-    end = torch.zeros_like(best.is_closed, dtype=torch.int64) + emission.shape[2]
+    end = best.by_step.new_full((emission.shape[0], 1), transition.shape[1])
     backwards = scan(_step_back, end, (best.by_step.flip(0), best.live_by_step.flip(0)))[1]
     tags = backwards.flip(0)[:-1, :, 0].T
     return tags.masked_fill(~live | best.is_closed | best.is_spoilt, -1), best.total()

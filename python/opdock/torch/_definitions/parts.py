@@ -19,12 +19,13 @@ def zero_unless(is_bad: Tensor) -> Tensor:
 
 
 def steps_that_count(like: Tensor, length: Tensor | None, mask: Tensor | None) -> Tensor:
-    """`like` is [sequences, steps]."""
-    live = torch.ones_like(like, dtype=torch.bool) if mask is None else mask.reshape_as(like)
+    """`like` is [sequences, steps, ...]. No slice is taken for its shape alone, which ONNX Runtime 1.18 mishandles."""
+    shape = like.shape[0], like.shape[1]
+    live = like.new_ones(shape, dtype=torch.bool) if mask is None else mask.reshape(shape)
     if length is None:
         return live
     length = length.long().reshape(-1, 1)
-    positions = torch.ones_like(like, dtype=torch.int64).cumsum(1)
+    positions = like.new_ones(shape, dtype=torch.int64).cumsum(1)
     return live & (positions + zero_unless((length < 0) | (length > like.shape[1])) <= length)
 
 

@@ -30,7 +30,13 @@ def scan(step: Step, carry: Tensor, sequences: Sequence[Tensor], constants: Sequ
 
     # PyTorch's `scan` would first compile the body, which takes even the number of tags for variable.
     scan_op = import_module("torch._higher_order_ops.scan").scan_op
-    return tuple(scan_op(body, [carry.contiguous()], list(sequences), tuple(constants)))
+    return _each_using_all(scan_op(body, [carry.contiguous()], list(sequences), tuple(constants)))
+
+
+def _each_using_all(results: Sequence[Tensor]) -> list[Tensor]:
+    """ONNX Runtime 1.18 writes an output that nothing reads into memory which another value has by then."""
+    zero = sum(each[:0].sum().long() for each in results)
+    return [each + torch.as_tensor(zero).to(each.dtype) for each in results]
 
 
 @dataclass
