@@ -12,6 +12,7 @@ import cliffs
 import crf
 import crf_distribution
 import crf_limits
+import feature_dicts
 import frameworks
 import gpu_targets
 import losses
@@ -35,8 +36,10 @@ PARTS: dict[str, Callable[[Opdock], Iterator[Table]]] = {
     "overheads": overheads.small_calls,
     "frameworks": frameworks.tables,
     "training": training.beside_crfsuite,
+    "sklearn": feature_dicts.beside_sklearn_crfsuite,
+    "data": training.growth,
 }
-CPU_ONLY = {"threads", "limits", "sdk", "frameworks", "training"}
+CPU_ONLY = {"threads", "limits", "sdk", "frameworks", "training", "sklearn", "data"}
 
 
 def hardware(opdock: Opdock) -> str:

@@ -1,7 +1,8 @@
-"""From CoNLL-2000's raw files to a saved chunker, beside CRFsuite. It needs OPDOCK_DATA."""
+"""`opdock train`: a chunker beside CRFsuite's, which needs OPDOCK_DATA, and its cost as the data grows."""
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -46,4 +47,37 @@ def beside_crfsuite(opdock: Opdock) -> Iterator[Table]:
         )
         name = "CRFsuite's {}, for {} epochs".format(*CRFSUITE_TRAINER)
         table.add(name, report["seconds"], report["training_seconds"], memory, f"{report['f1']:.4f}")
+    yield table
+
+
+def svmlight(rows: int, features: int) -> str:
+    draw = random.Random(0)
+    lines = (
+        " ".join(f"{number}:1" for number in sorted(draw.sample(range(1, features + 1), 20))) for _ in range(rows)
+    )
+    return "".join(f"{draw.randrange(3)} qid:{row // 20} {line}\n" for row, line in enumerate(lines))
+
+
+def csv(rows: int, columns: int) -> str:
+    lines = (",".join(str(row * column % 7) for column in range(columns)) + f",{row % 3}\n" for row in range(rows))
+    return "".join(f"pixel{column}," for column in range(columns)) + "@label\n" + "".join(lines)
+
+
+def growth(opdock: Opdock) -> Iterator[Table]:
+    table = Table("Training for 5 iterations, at ten times the size", ["What grows", "Time", "Peak memory"])
+    cases = [
+        ("SVMlight's rows, from 20,000", "mq2008", svmlight, (20_000, 100_000), (200_000, 100_000)),
+        ("SVMlight's feature numbers, from a million", "mq2008", svmlight, (100_000, 10**6), (100_000, 10**7)),
+        ("A CSV's rows, from 10,000", "digits", csv, (10_000, 100), (100_000, 100)),
+        ("A CSV's columns, from 999", "digits", csv, (1000, 999), (1000, 9990)),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "data")
+        words = [f"--data=train={file}", f"--output={folder}/model", "--set=optimiser.iterations=5", "--threads=1"]
+        for name, preset, text_of, *sizes in cases:
+            costs = []
+            for size in sizes:
+                file.write_text(text_of(*size))
+                costs.append(min(measured([opdock.program, "train", preset, *words, "--json"])[1:] for _ in range(3)))
+            table.add(name, *(large / small for small, large in zip(*costs, strict=True)))
     yield table

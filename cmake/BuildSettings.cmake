@@ -36,4 +36,5 @@ endif()
 
 # A build has the layout of an installation's lib/opdock: plugins/ beside libexec/.
 set(OPDOCK_HOME ${PROJECT_BINARY_DIR})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/train ${OPDOCK_HOME}/presets SYMBOLIC)
 set(OPDOCK_PLUGIN_OUTPUT_DIRECTORY ${OPDOCK_HOME}/plugins)

@@ -4,6 +4,7 @@
 #   opdock::runtime     finds plugins and calls their ops
 #   opdock::host        that, and pipelines
 #   opdock::formats     tensor files
+#   opdock::train       training, and trained models
 #   opdock::serve       the HTTP server
 #   opdock::testing     for a plugin's tests
 

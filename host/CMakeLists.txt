@@ -6,7 +6,6 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tsl-robin-map REQUIRED)
 find_path(OPDOCK_DLPACK dlpack/dlpack.h REQUIRED DOC "From libdlpack-dev")
-find_library(OPDOCK_LIBCSV csv REQUIRED DOC "From libcsv-dev")
 # Static, so that what links opdock::serve needs no more libraries of the system.
 find_library(OPDOCK_UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED DOC "From libutf8proc-dev")
 
@@ -70,7 +69,7 @@ opdock_host_library(model model)
 target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:tsl::robin_map> $<BUILD_INTERFACE:${OPDOCK_UTF8PROC}>)
 
 opdock_host_library(train data train)
-target_link_libraries(opdock_train PUBLIC opdock::model PRIVATE ${OPDOCK_LIBCSV})
+target_link_libraries(opdock_train PUBLIC opdock::model)
 
 opdock_host_library(serve serve)
 target_link_libraries(opdock_serve PUBLIC opdock::formats PRIVATE opdock::model)

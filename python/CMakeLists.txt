@@ -5,12 +5,13 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/function.cpp native/host.cpp native/kept_rows.cpp native/module.cpp native/op.cpp
+  native/arrays.cpp native/function.cpp native/host.cpp native/items.cpp native/kept_rows.cpp native/model.cpp
+  native/module.cpp native/op.cpp
   native/raw_call.cpp native/small_tensors.cpp native/tensor_op.cpp native/values.cpp native/xla.cpp)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 # Below this level, GCC leaves the loop that scales a gradient scalar.
 target_compile_options(_native PRIVATE -O3)
-target_link_libraries(_native PRIVATE opdock::formats $<TARGET_NAME_IF_EXISTS:opdock_xla> Boost::headers fmt::fmt)
+target_link_libraries(_native PRIVATE opdock::train $<TARGET_NAME_IF_EXISTS:opdock_xla> Boost::headers fmt::fmt)
 target_compile_definitions(_native PRIVATE OPDOCK_VERSION="${PROJECT_VERSION}")
 # A framework in the same process has a CUDA runtime of its own.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
@@ -21,8 +22,6 @@ get_target_property(fmt_kind fmt::fmt TYPE)
 if(fmt_kind STREQUAL SHARED_LIBRARY)
   install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt DESTINATION lib)
 endif()
-file(REAL_PATH ${OPDOCK_LIBCSV} libcsv)
-install(FILES ${libcsv} DESTINATION lib RENAME libcsv.so.3)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(opdock PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 set_target_properties(opdock-helper PROPERTIES INSTALL_RPATH $ORIGIN/../..)

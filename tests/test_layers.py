@@ -34,6 +34,8 @@ PUBLIC_HEADERS = {
     "pipeline": ["host", "pipeline"],
     "tensor_files": ["tensor_files"],
     "formats": ["formats"],
+    "model": ["rows"],
+    "train": ["training"],
     "serve": ["serve"],
     "testing": ["testing"],
 }

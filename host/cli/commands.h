@@ -27,6 +27,7 @@ struct RunArguments {
 struct ModelArguments {
   std::string model;  ///< For training, its config.
   std::map<std::string, std::filesystem::path> splits;
+  std::vector<std::pair<std::string, std::string>> settings;
   std::string file;
   std::string output;
   std::string encoding = "UTF-8";
@@ -40,6 +41,7 @@ std::filesystem::path home_of_build();
 
 void list(const HostOptions& options, bool json);
 void describe(const HostOptions& options, const std::string& op, const std::string& version, bool json);
+void describe_model(const HostOptions& options, const std::string& file, int64_t strongest, bool json);
 void run(const HostOptions& options, const RunArguments& arguments);
 void bench(const HostOptions& options, const RunArguments& arguments, double seconds, bool json);
 void serve(const HostOptions& options, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& serving,

@@ -4,6 +4,7 @@
 #include "core/wording.h"
 #include "formats/json_tensor.h"
 #include "formats/schema_json.h"
+#include "train/description.h"
 
 namespace opdock::cli {
 namespace {
@@ -51,6 +52,12 @@ void describe(const HostOptions& options, const std::string& name, const std::st
     fmt::print("\nGradient\n  {} gives {}\n", schema.gradient, listed(given));
   }
   std::ranges::for_each(schema.examples, print_example);
+}
+
+void describe_model(const HostOptions& options, const std::string& file, int64_t strongest, bool json) {
+  Host host(options);
+  const Model model = Model::load(host, file);
+  fmt::print("{}", json ? description_json(model, strongest) + "\n" : description_text(model, strongest));
 }
 
 }  // namespace opdock::cli

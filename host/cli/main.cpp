@@ -120,10 +120,23 @@ class CommandLine {
     add_json_flag(command);
   }
 
+  // A file may have a name that an op could have too, and then the op comes first.
+  void describe_op_or_model() const {
+    try {
+      if (name_.find_first_of("./") == std::string::npos) return describe(host_, name_, version_, json_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_found || !std::filesystem::is_regular_file(name_)) throw;
+    }
+    describe_model(host_, name_, strongest_, json_);
+  }
+
   void add_describe() {
-    CLI::App& command = add_command("describe", "Show an op's ports, attributes and examples",
-                                    "opdock describe OP --json", [this] { describe(host_, name_, version_, json_); });
-    command.add_option("op", name_, "The op's name, as list shows it")->required();
+    CLI::App& command = add_command("describe", "Show an op's ports and examples, or what a model reads and has learnt",
+                                    "opdock describe OP --json", [this] { describe_op_or_model(); });
+    command.add_option("op", name_, "The op's name, as list shows it; or a model's file")->required();
+    command.add_option("--strongest", strongest_, "How many of a model's features and transitions to show")
+        ->capture_default_str()
+        ->check(CLI::NonNegativeNumber.description(""));
     command.add_option("--version", version_, "Such as 1 or 1.2; by default, the newest");
     add_plugin_options(command);
     add_json_flag(command);
@@ -230,9 +243,10 @@ class CommandLine {
   void add_train() {
     CLI::App& command =
         add_command("train", "Train a model from data files",
-                    "opdock train tagger.json --data train=a.conll --data test=b.conll --output tagger.safetensors",
+                    "opdock train ner --data train=a.conll --data test=b.conll --output tagger.safetensors",
                     [this] { train(host_, model_, json_); });
-    command.add_option("pipeline", model_.model, "A pipeline's JSON file, with a \"train\" key")
+    command
+        .add_option("pipeline", model_.model, "A preset such as ner, or a pipeline's JSON file with a \"train\" key")
         ->type_name("FILE")
         ->required();
     command
@@ -245,6 +259,18 @@ class CommandLine {
         })
         ->required();
     command.add_option("--output", model_.output, "The .safetensors file to write")->type_name("MODEL")->required();
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--set",
+            [this](const auto& given) {
+              for (const auto& [key, value] : named_files(given)) model_.settings.emplace_back(key, value);
+            },
+            "Changes the config's \"train\", as in parameters.weights.l1=0.1; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false)
+        ->check([](const std::string& text) {
+          return why_no_named_file(text).empty() ? "" : "expected KEY=VALUE, but got " + text;
+        });
     command.add_option("--seed", model_.seed, "In place of the optimiser's own");
     add_model_options(command);
     add_json_flag(command);
@@ -279,6 +305,7 @@ class CommandLine {
   bool no_watch_ = false;
   bool passed_ = true;
   double seconds_ = 1;
+  int64_t strongest_ = 20;
   bool json_ = false;
 };
 

@@ -13,7 +13,7 @@ constexpr int kBarWidth = 16;
 constexpr int64_t kStepsAlwaysLogged = 20;  // Later ones get at most a line a second.
 constexpr const char* kClearLine = "\r\033[K";
 
-std::string text_of(const Progress& progress) {
+std::string text_of(const TrainingProgress& progress) {
   std::string text = fmt::format("{} {}/{}", progress.step_name, progress.steps, progress.most_steps);
   if (progress.steps > 0) text += fmt::format(", objective {:.7g}", progress.objective);
   if (progress.dev_metric)
@@ -29,7 +29,7 @@ ProgressDisplay::~ProgressDisplay() {
   if (is_terminal_) std::fputs(kClearLine, stderr);
 }
 
-void ProgressDisplay::show(const Progress& progress) {
+void ProgressDisplay::show(const TrainingProgress& progress) {
   const auto now = std::chrono::steady_clock::now();
   if (is_terminal_) {
     if (now - shown_ < 100ms) return;

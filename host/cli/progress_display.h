@@ -15,7 +15,7 @@ class ProgressDisplay {
   /// Takes the bar away.
   ~ProgressDisplay();
 
-  void show(const Progress& progress);
+  void show(const TrainingProgress& progress);
 
  private:
   bool is_terminal_;

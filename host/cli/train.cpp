@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 
@@ -22,7 +24,7 @@ void catch_interruptions() {
 Report run_with_display(Trainer& trainer) {
   catch_interruptions();
   ProgressDisplay display;
-  return trainer.run([&](const Progress& progress) {
+  return trainer.run([&](const TrainingProgress& progress) {
     display.show(progress);
     return !is_interrupted;
   });
@@ -33,14 +35,18 @@ Report run_with_display(Trainer& trainer) {
 void train(const HostOptions& options, const ModelArguments& arguments, bool json) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<fs::path> sources = {arguments.model};
-  for (const auto& [split, file] : arguments.splits) sources.push_back(file);
+  Training training{.config = arguments.model, .settings = arguments.settings, .encoding = arguments.encoding};
+  for (const auto& [split, file] : arguments.splits) training.splits[split] = sources.emplace_back(file);
+  if (arguments.seed) training.settings.emplace_back("optimiser.seed", std::to_string(*arguments.seed));
+  training.warn = [](const std::string& warning) {
+    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", warning);
+  };
   require_writable(arguments.output, sources);
 
   Host host(options);
-  Model model(Recipe::from_file(host, arguments.model));
+  Model model(recipe_for(host, training));
   require_writable(arguments.output, model.recipe.constant_files());
-  Trainer trainer(model, arguments.splits, arguments.encoding, arguments.seed);
-  for (const std::string& warning : trainer.warnings()) fmt::print(stderr, "warning: {}\n", warning);
+  Trainer trainer(model, training);
   Report report = run_with_display(trainer);
   model.save(arguments.output);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

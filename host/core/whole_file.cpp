@@ -19,11 +19,17 @@ File open_for_writing(const fs::path& path, int flags) {
 
 void replace(const fs::path& target, const fs::file_status& earlier, const std::function<void(const File&)>& write) {
   const fs::path temporary = target.parent_path() / fmt::format(".opdock-{:08x}.tmp", std::random_device()());
-  const File file = open_for_writing(temporary, O_CREAT | O_EXCL);
+  // It has no name until it is whole, so no signal leaves a part behind. Not every file system can do that.
+  File file(open((target.parent_path() / ".").c_str(), O_WRONLY | O_CLOEXEC | O_TMPFILE, 0666));
+  const std::string unnamed = fmt::format("/proc/self/fd/{}", file.descriptor());
+  const bool is_unnamed = access(unnamed.c_str(), F_OK) == 0;
+  if (!is_unnamed) file = open_for_writing(temporary, O_CREAT | O_EXCL);
   try {
     if (fs::exists(earlier)) fchmod(file.descriptor(), static_cast<mode_t>(earlier.permissions()));
     write(file);
-    if (fsync(file.descriptor()) != 0 || rename(temporary.c_str(), target.c_str()) != 0)
+    if (fsync(file.descriptor()) != 0 ||
+        (is_unnamed && linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) ||
+        rename(temporary.c_str(), target.c_str()) != 0)
       fail_in_system("cannot write it");
   } catch (...) {
     unlink(temporary.c_str());

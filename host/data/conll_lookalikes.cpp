@@ -1,7 +1,6 @@
 #include "data/conll_lookalikes.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "model/spans.h"
@@ -21,7 +20,7 @@ int64_t count_rows(const Table& table, const Holds& holds) {
 }
 
 bool is_read_by_a_feature(const Table& table, int column, const DataOptions& options) {
-  return table.names[column] != options.label && std::ranges::count(options.needed, table.names[column]) > 0;
+  return table.names()[column] != options.label && std::ranges::count(options.needed, table.names()[column]) > 0;
 }
 
 // Unlike a tag such as NNP, a number or a mark.
@@ -38,7 +37,7 @@ bool has_labels(const Table& table, int column, const DataOptions& options) {
 
 // Lines of as many words each, where the columns that the model does not read hold words rather than annotations.
 bool has_a_sentence_a_line(const Table& table, const DataOptions& options) {
-  const int width = static_cast<int>(table.names.size());
+  const int width = static_cast<int>(table.names().size());
   std::set<std::string_view> lines;
   for (int64_t row = 0; row < table.rows(); ++row) {
     lines.insert(row_text(table, row));
@@ -61,7 +60,7 @@ bool has_a_sentence_a_line(const Table& table, const DataOptions& options) {
 // A token may hold a space where tabs part the columns, but few do.
 bool has_a_sentence_a_cell(const Table& table, const DataOptions& options) {
   const auto has_phrase = [&](int64_t row) {
-    for (int column = 0; column < std::ssize(table.names); ++column) {
+    for (int column = 0; column < std::ssize(table.names()); ++column) {
       if (is_read_by_a_feature(table, column, options) && std::ranges::count(table.cell(row, column), ' ') >= 2)
         return true;
     }
@@ -77,7 +76,7 @@ bool has_unspaced_sentences(const Table& table) {
     const std::string_view mark = last_characters(cell, 1);
     return last_characters(cell, 3) != cell && (mark == "。" || mark == "！" || mark == "？");
   };
-  return table.names.size() == 1 && 2 * count_rows(table, is_sentence) > table.rows();
+  return table.names().size() == 1 && 2 * count_rows(table, is_sentence) > table.rows();
 }
 
 bool is_parted_by(const Table& table, char separator) {
@@ -85,7 +84,7 @@ bool is_parted_by(const Table& table, char separator) {
     const std::string_view line = row_text(table, row);
     return line.size() > 1 && line.find(separator) != std::string_view::npos;
   };
-  return table.names.size() == 1 && table.rows() > 1 && is_like_a_word(table.cell(0, 0)) &&
+  return table.names().size() == 1 && table.rows() > 1 && is_like_a_word(table.cell(0, 0)) &&
          count_rows(table, is_record) == table.rows();
 }
 
@@ -94,7 +93,7 @@ bool is_conllu(const Table& table, const DataOptions& options) {
   const auto is_numbered = [&](int64_t row) {
     return table.cell(row, 0).find_first_not_of("0123456789-.") == std::string_view::npos;
   };
-  return table.names.size() == kColumns && is_read_by_a_feature(table, 0, options) &&
+  return table.names().size() == kColumns && is_read_by_a_feature(table, 0, options) &&
          table.cell(0, 0).starts_with('1') && count_rows(table, is_numbered) == table.rows() &&
          !has_labels(table, kColumns - 1, options);
 }
@@ -102,17 +101,7 @@ bool is_conllu(const Table& table, const DataOptions& options) {
 }  // namespace
 
 std::string_view row_text(const Table& table, int64_t row) {
-  return {table.cell(row, 0).begin(), table.cell(row, static_cast<int>(table.names.size()) - 1).end()};
-}
-
-void refuse_json(const TextFile& file) {
-  const std::string_view all =
-      file.text().substr(std::min(file.text().find_first_not_of(" \t\r\n"), file.text().size()));
-  if (!all.starts_with('{') && !all.starts_with('[')) return;
-  for (const std::string_view text : {all.substr(0, all.find_first_of("\r\n")), all}) {
-    // Tokens such as [1] are JSON too, but hold no text.
-    if (text.find('"') != std::string_view::npos && Json::accept(text)) fail("it is JSON, but {}", kConllLayout);
-  }
+  return {table.cell(row, 0).begin(), table.cell(row, static_cast<int>(table.names().size()) - 1).end()};
 }
 
 void refuse_lookalikes(const Table& table, const DataOptions& options) {

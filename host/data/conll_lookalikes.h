@@ -12,7 +12,6 @@ inline constexpr std::string_view kConllLayout = "CoNLL has one token a line, an
 /// From a row's first cell to its last, as the file has it.
 std::string_view row_text(const Table& table, int64_t row);
 
-void refuse_json(const TextFile& file);
 /// Running text, CSV and CoNLL-U.
 void refuse_lookalikes(const Table& table, const DataOptions& options);
 

@@ -35,10 +35,10 @@ std::string other_attributes(std::string_view misc) {
 class ConlluFile final : public DataFile {
  public:
   ConlluFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
-    table_.names = {"id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"};
+    table_.name_columns({"id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"});
     table_.missing = {std::string(kUnspecified)};
     label_ = table_.column(options.label);
-    expect_columns(table_.names.size(),
+    expect_columns(table_.names().size(),
                    [](std::string_view line) { return is_digits(line.substr(0, line.find_first_of("\t "))); });
     end_sentence();
     file_.for_each_line([&](const TextFile::Line& line) {
@@ -58,7 +58,7 @@ class ConlluFile final : public DataFile {
  private:
   void read_entry(int64_t number, std::string_view text) {
     text.find('\t') != std::string_view::npos ? split_at_tabs(text, parts_) : split_at_spaces(text, parts_);
-    if (parts_.size() != table_.names.size()) fail("it has {} columns, but CoNLL-U has 10", parts_.size());
+    if (parts_.size() != table_.names().size()) fail("it has {} columns, but CoNLL-U has 10", parts_.size());
     const std::string_view id = parts_[0];
     const size_t mark = id.find_first_of("-.");
     if (mark != std::string_view::npos && is_digits(id.substr(0, mark)) && is_digits(id.substr(mark + 1))) {

@@ -67,10 +67,10 @@ class CsvFile final : public DataFile {
  public:
   CsvFile(TextFile file, const DataOptions& options)
       : DataFile(std::move(file)), header_(find_header(file_, options.needed)) {
-    table_.names = header_.names;
-    expect_columns(table_.names.size(), [this](std::string_view line) { return holds_whole_row(line); });
+    table_.name_columns(header_.names);
+    expect_columns(table_.names().size(), [this](std::string_view line) { return holds_whole_row(line); });
     cells_.reserve(file_.text().size());  // Cells only shrink, so this never moves.
-    for_each_record(file_, header_.separator, table_.names.size(), [&](const CsvRecord& record) {
+    for_each_record(file_, header_.separator, table_.names().size(), [&](const CsvRecord& record) {
       if (std::ranges::all_of(record.cells, is_blank)) {
         ++table_.passed_over["empty_rows"];
       } else if (record.line < header_.line) {
@@ -88,13 +88,13 @@ class CsvFile final : public DataFile {
   // Unlike an empty row, or one of the lines of a long cell.
   bool holds_whole_row(std::string_view line) const {
     const int64_t separators = std::ranges::count(line, header_.separator);
-    return separators < std::ssize(line) && separators + 1 >= std::ssize(table_.names);
+    return separators < std::ssize(line) && separators + 1 >= std::ssize(table_.names());
   }
 
   void add(const CsvRecord& record) {
-    const size_t width = table_.names.size();
+    const size_t width = table_.names().size();
     if (record.cells.size() < width ||
-        !std::all_of(record.cells.begin() + std::ssize(table_.names), record.cells.end(), is_blank))
+        !std::all_of(record.cells.begin() + std::ssize(table_.names()), record.cells.end(), is_blank))
       fail("line {}: it has {} cells, but the header on line {} has {}", record.line, record.cells.size(), header_.line,
            width);
     std::vector<std::string_view> row(width);
@@ -106,7 +106,7 @@ class CsvFile final : public DataFile {
   }
 
   std::string unused_name(std::string name) const {
-    while (std::ranges::count(table_.names, name, lower_case) > 0) name += "_";
+    while (std::ranges::count(table_.names(), name, lower_case) > 0) name += "_";
     return name;
   }
 
@@ -129,7 +129,7 @@ class CsvFile final : public DataFile {
     const bool with_probabilities = !additions.probabilities.empty();
     Splice text(file_.text());
     int64_t row = 0;
-    for_each_record(file_, header_.separator, table_.names.size(), [&](const CsvRecord& record) {
+    for_each_record(file_, header_.separator, table_.names().size(), [&](const CsvRecord& record) {
       std::string added;
       if (record.line == header_.line) {
         added = new_cell(unused_name("prediction")) + (with_probabilities ? new_cell(unused_name("probability")) : "");
@@ -145,7 +145,7 @@ class CsvFile final : public DataFile {
           text.insert_after(written.substr(0, written.starts_with('"') ? 1 : 0), kGuard);
           ++counts["guarded_cells"];
         }
-        if (column + 1 == table_.names.size()) text.insert_after(cell.source, added);
+        if (column + 1 == table_.names().size()) text.insert_after(cell.source, added);
       }
       return true;
     });

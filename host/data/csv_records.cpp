@@ -1,8 +1,8 @@
 #include "data/csv_records.h"
 
-#include <csv.h>
-
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 
 #include "core/fail.h"
 #include "model/text.h"
@@ -10,65 +10,73 @@
 namespace opdock {
 namespace {
 
-// Reads the records of one file, a line at a time.
+// Reads the records of one file, a line at a time. It keeps each cell's place in the file, which no library tells.
 class RecordParser {
  public:
-  explicit RecordParser(char separator) : separator_(separator) {
-    csv_init(&parser_, 0);
-    csv_set_delim(&parser_, separator);
-  }
-  RecordParser(const RecordParser&) = delete;
-  RecordParser& operator=(const RecordParser&) = delete;
-  ~RecordParser() { csv_free(&parser_); }
+  explicit RecordParser(char separator) : separator_(separator) {}
 
   const CsvRecord& record() const { return record_; }
-  bool is_complete() const { return is_complete_; }
+  bool is_complete() const { return !is_within_quotes_; }
 
   /// Returns false for a quote that is out of place.
   bool take(const TextFile::Line& line) {
     // A stray quote within a line is only text. One that swallows whole lines must end properly, or rows are lost.
-    csv_set_opts(&parser_, is_complete_ ? CSV_REPALL_NL : CSV_REPALL_NL | CSV_STRICT);
-    if (std::exchange(is_complete_, false)) {
-      record_.line = line.number;
-      record_.cells.clear();
-      cell_begin_ = line.text.data();
+    const bool is_strict = is_within_quotes_;
+    if (!is_within_quotes_) record_ = {line.number, {}};
+    if (!is_within_quotes_ && after_spaces(line.text).empty()) return true;
+    for (std::string_view rest = line.text;; rest.remove_prefix(1)) {
+      if (!is_within_quotes_) begin_cell(rest);
+      const bool is_proper = is_within_quotes_ ? read_quoted(rest) : read_plain(rest);
+      if (is_strict && !is_proper) return is_within_quotes_ = true, false;
+      std::string_view& source = record_.cells.back().source;
+      source = {source.data(), rest.data()};
+      if (rest.empty()) return true;
     }
-    // It is fed up to each separator, so that a cell's end in the file is known when the library reports it.
-    for (size_t begin = 0, end = 0; begin <= line.text.size(); begin = end + 1) {
-      end = std::min(line.text.find(separator_, begin), line.text.size());
-      cell_end_ = line.text.data() + end;
-      if (!parse(line.text.substr(begin, end + 1 - begin))) return false;
-    }
-    return parse("\n");
   }
 
  private:
-  bool parse(std::string_view text) {
-    const auto end_record = [](int /*end*/, void* self) { static_cast<RecordParser*>(self)->is_complete_ = true; };
-    const size_t taken = csv_parse(&parser_, text.data(), text.size(), take_cell, end_record, this);
-    if (is_out_of_memory_ || csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
-    return taken == text.size();
+  std::string_view after_spaces(std::string_view text) const {
+    return text.substr(std::min(text.find_first_not_of(separator_ == '\t' ? " " : " \t"), text.size()));
   }
 
-  // No exception may pass through the library.
-  static void take_cell(void* bytes, size_t size, void* context) {
-    auto& self = *static_cast<RecordParser*>(context);
-    try {
-      const std::string_view text(static_cast<const char*>(bytes), size);
-      self.record_.cells.push_back({std::string(text), {self.cell_begin_, self.cell_end_}});
-      self.cell_begin_ = self.cell_end_ + 1;
-    } catch (const std::bad_alloc&) {
-      self.is_out_of_memory_ = true;
+  void begin_cell(std::string_view& rest) {
+    record_.cells.push_back({{}, rest});
+    rest = after_spaces(rest);
+    is_within_quotes_ = rest.starts_with('"');
+    rest.remove_prefix(is_within_quotes_ ? 1 : 0);
+  }
+
+  // These two stop at the separator or the line's end, and return whether no quote was stray.
+  bool read_plain(std::string_view& rest) {
+    const std::string_view cell = rest.substr(0, rest.find(separator_));
+    record_.cells.back().text = trimmed(cell);
+    rest.remove_prefix(cell.size());
+    return cell.find('"') == std::string_view::npos;
+  }
+
+  bool read_quoted(std::string_view& rest) {
+    std::string& text = record_.cells.back().text;
+    bool is_proper = true;
+    for (size_t quote = rest.find('"'); quote != std::string_view::npos; quote = rest.find('"')) {
+      text += rest.substr(0, quote);
+      rest.remove_prefix(quote + 1);
+      if (const std::string_view next = after_spaces(rest); next.empty() || next[0] == separator_) {
+        rest = next;
+        is_within_quotes_ = false;
+        return is_proper;
+      }
+      text += '"';
+      is_proper &= rest.starts_with('"');
+      rest.remove_prefix(rest.starts_with('"') ? 1 : 0);
     }
+    text.append(rest) += '\n';
+    rest.remove_prefix(rest.size());
+    return is_proper;
   }
 
   char separator_;
-  csv_parser parser_{};
   CsvRecord record_;
-  const char* cell_begin_ = nullptr;
-  const char* cell_end_ = nullptr;
-  bool is_complete_ = true;
-  bool is_out_of_memory_ = false;
+  bool is_within_quotes_ = false;
 };
 
 // Whether the line has that many cells if quotes mean nothing, and after them only empty ones.
@@ -158,9 +166,9 @@ std::string csv_cell(std::string_view text, char separator) {
                          cell.find(",-") == std::string::npos && cell.find(",+") == std::string::npos;
   const bool is_plain = cell.find_first_of({separator, '"', '\n', '\r', ',', ';', '\t'}) == std::string::npos;
   if (is_number || (is_plain && cell == trimmed(cell))) return cell;
-  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), ' ');
-  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
-  return quoted;
+  std::ostringstream quoted;
+  quoted << std::quoted(cell, '"', '"');
+  return quoted.str();
 }
 
 }  // namespace opdock

@@ -1,4 +1,4 @@
-// Reads and writes the records of a CSV file, through libcsv.
+// Reads and writes the records of a CSV file.
 #pragma once
 
 #include <vector>

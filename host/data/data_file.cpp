@@ -3,17 +3,24 @@
 #include <algorithm>
 #include <array>
 
+#include "data/query_sizes.h"
+#include "model/given_table.h"
 #include "model/text.h"
 
 namespace opdock {
 
 std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, const DataOptions& options) {
-  constexpr std::array kReaders = {read_conll, read_conllu, read_svmlight, read_csv};
-  std::unique_ptr<DataFile> data = kReaders.at(static_cast<size_t>(options.format))({file, options.encoding}, options);
+  constexpr std::array kReaders = {read_conll, read_conllu, read_svmlight, read_csv, read_json_lines, read_crfsuite};
+  TextFile text(file, options.encoding);
+  const auto reader = options.format != DataOptions::Format::svmlight && is_json(text)
+                          ? read_json_lines
+                          : kReaders.at(static_cast<size_t>(options.format));
+  std::unique_ptr<DataFile> data = reader(std::move(text), options);
   Table& table = data->table_;
   if (table.rows() == 0) fail("it has no rows of data");
-  table.missing.insert(table.missing.end(), options.missing.begin(), options.missing.end());
-  if (!options.group.empty()) table.group_by(options.group);
+  apply_options(table, options);
+  if (reader == read_svmlight) read_query_sizes(file, options.encoding, table);
+  if (!options.group.empty() && table.offsets.empty()) table.group_by(options.group);
   return data;
 }
 

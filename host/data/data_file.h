@@ -47,6 +47,11 @@ std::unique_ptr<DataFile> read_conll(TextFile file, const DataOptions& options);
 std::unique_ptr<DataFile> read_conllu(TextFile file, const DataOptions& options);
 std::unique_ptr<DataFile> read_svmlight(TextFile file, const DataOptions& options);
 std::unique_ptr<DataFile> read_csv(TextFile file, const DataOptions& options);
+std::unique_ptr<DataFile> read_json_lines(TextFile file, const DataOptions& options);
+std::unique_ptr<DataFile> read_crfsuite(TextFile file, const DataOptions& options);
+
+/// Whether its first line is JSON, or all of it is.
+bool is_json(const TextFile& file);
 
 /// Cuts at each tab, and trims the parts.
 void split_at_tabs(std::string_view line, std::vector<std::string_view>& parts);

@@ -1,19 +1,18 @@
-// SVMlight and LETOR: `LABEL [qid:QUERY] NUMBER:VALUE... [# comment]`. Each feature is a column named by its number.
-#include <charconv>
+// SVMlight and LETOR: `LABEL [qid:QUERY] NUMBER:VALUE... [# comment]`.
+#include <cmath>
 
 #include "core/wording.h"
 #include "data/data_file.h"
+#include "model/number_advice.h"
 #include "model/text.h"
 
 namespace opdock {
 namespace {
 
-constexpr int kLargestFeature = kMostColumns - 3;  // The label, the query and feature 0 are columns too.
-
 struct Entry {
   std::string_view label;
   std::optional<std::string_view> query;
-  std::map<int, std::string_view> features;
+  std::vector<std::pair<int32_t, std::string_view>> features;  ///< Rising.
 };
 
 std::string_view before_comment(std::string_view line) { return trimmed(line.substr(0, line.find('#'))); }
@@ -27,16 +26,34 @@ Entry parse_entry(std::string_view text) {
     const size_t colon = parts[at].find(':');
     const std::string_view key = parts[at].substr(0, colon);
     const std::string_view value = parts[at].substr(colon + 1);
-    int feature = -1;
-    if (std::from_chars(key.begin(), key.end(), feature).ptr != key.end()) feature = -1;
-    if (colon == std::string_view::npos || (feature < 0 && lower_case(key) != "qid"))
+    const std::optional<int32_t> feature = feature_number_in(key);
+    if (colon != std::string_view::npos && feature) {
+      entry.features.emplace_back(*feature, value);
+    } else if (colon != std::string_view::npos && lower_case(key) == "qid") {
+      if (std::exchange(entry.query, value)) fail("it has {} twice", in_quotes(key));
+    } else if (colon != std::string_view::npos && number_in(key) > INT32_MAX) {
+      fail(ErrorKind::limit, "it has feature {}, and the limit is {}", key, INT32_MAX);
+    } else {
       fail("{} is neither NUMBER:VALUE nor qid:QUERY", in_quotes(parts[at]));
-    if (feature > kLargestFeature)
-      fail(ErrorKind::limit, "it has feature {}, and the limit is {}", feature, kLargestFeature);
-    if (feature < 0 ? std::exchange(entry.query, value).has_value() : !entry.features.emplace(feature, value).second)
-      fail("it has {} twice", in_quotes(key));
+    }
   }
+  constexpr auto kNumber = &std::pair<int32_t, std::string_view>::first;
+  std::ranges::sort(entry.features, {}, kNumber);
+  if (const auto twice = std::ranges::adjacent_find(entry.features, {}, kNumber); twice != entry.features.end())
+    fail(R"(it has "{}" twice)", twice->first);
   return entry;
+}
+
+// NaN for one that is missing.
+double value_in(std::string_view text, int32_t feature, const DataOptions& options) {
+  if (text.empty() || std::ranges::count(options.missing, text) > 0) return NAN;
+  const std::optional<double> value = number_in(text);
+  if (!value) {
+    fail(R"("{}" is {}, which is no number; {})", feature, in_quotes(text),
+         advice_on_number(text, R"(list its column under "categories")"));
+  }
+  if (std::abs(*value) > kLargestNumber) fail(R"("{}" is {}, and the limit is ±{})", feature, text, kLargestNumber);
+  return *value;
 }
 
 constexpr std::string_view kPrediction = " prediction = ";
@@ -52,39 +69,65 @@ std::string_view earlier_additions(std::string_view line) {
 
 class SvmlightFile final : public DataFile {
  public:
-  explicit SvmlightFile(TextFile file) : DataFile(std::move(file)) {
-    // The first pass finds the columns.
+  SvmlightFile(TextFile file, const DataOptions& options) : DataFile(std::move(file)) {
+    options.needs_columns ? read_as_columns() : read_as_lists(options);
+    if (has_queries_) table_.group_by("qid");
+  }
+
+ private:
+  std::vector<std::string> first_names() const {
+    return has_queries_ ? std::vector<std::string>{"label", "qid"} : std::vector<std::string>{"label"};
+  }
+
+  void note(const TextFile::Line& line, const Entry& entry) {
+    if (lines_.empty()) has_queries_ = entry.query.has_value();
+    if (entry.query.has_value() != has_queries_) fail("only some lines have a qid");
+    lines_.push_back(trimmed(line.text));
+  }
+
+  void read_as_lists(const DataOptions& options) {
+    const auto lists = std::make_shared<FeatureLists>();
+    for_each_entry([&](const TextFile::Line& line, const Entry& entry) {
+      note(line, entry);
+      table_.add_row(line.number, entry.query ? std::vector{entry.label, *entry.query} : std::vector{entry.label});
+      for (const auto& [feature, text] : entry.features) lists->add(feature, value_in(text, feature, options));
+      lists->end_row();
+    });
+    table_.name_columns(first_names());
+    table_.numbered = lists;
+  }
+
+  // Each feature is a column that its number names. The first pass finds them.
+  void read_as_columns() {
     int lowest = 1;
     int highest = 0;
-    bool has_queries = false;
     for_each_entry([&](const TextFile::Line& line, const Entry& entry) {
-      if (lines_.empty()) has_queries = entry.query.has_value();
-      if (entry.query.has_value() != has_queries) fail("only some lines have a qid");
-      if (!entry.features.empty()) {
-        lowest = std::min(lowest, entry.features.begin()->first);
-        highest = std::max(highest, entry.features.rbegin()->first);
+      note(line, entry);
+      if (entry.features.empty()) return;
+      lowest = std::min(lowest, entry.features.front().first);
+      highest = std::max(highest, entry.features.back().first);
+      if (highest > kLargestDenseFeature) {
+        fail(ErrorKind::limit,
+             R"(it has feature {}, and the limit is {}, unless the feed is a plain "numbers": "rest")", highest,
+             kLargestDenseFeature);
       }
-      lines_.push_back(trimmed(line.text));
       require_table_fits(std::ssize(lines_), highest);
     });
-    table_.omits_zeros = table_.has_numeric_labels = true;
-    table_.names = {"label"};
-    if (has_queries) table_.names.emplace_back("qid");
-    const int column_of_zero = static_cast<int>(table_.names.size()) - lowest;
-    for (int feature = lowest; feature <= highest; ++feature) table_.names.push_back(std::to_string(feature));
+    std::vector<std::string> names = first_names();
+    const int column_of_zero = static_cast<int>(names.size()) - lowest;
+    for (int feature = lowest; feature <= highest; ++feature) names.push_back(std::to_string(feature));
+    table_.name_columns(std::move(names));
 
     table_.passed_over.clear();
     for_each_entry([&](const TextFile::Line& line, const Entry& entry) {
-      std::vector<std::string_view> row(table_.names.size(), "0");
+      std::vector<std::string_view> row(table_.names().size(), "0");
       row[0] = entry.label;
       if (entry.query) row[1] = *entry.query;
       for (const auto& [feature, value] : entry.features) row[column_of_zero + feature] = value;
       table_.add_row(line.number, row);
     });
-    if (has_queries) table_.group_by("qid");
   }
 
- private:
   template <class Visit>
   void for_each_entry(const Visit& visit) {
     file_.for_each_line([&](const TextFile::Line& line) {
@@ -109,12 +152,13 @@ class SvmlightFile final : public DataFile {
   }
 
   std::vector<std::string_view> lines_;
+  bool has_queries_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<DataFile> read_svmlight(TextFile file, const DataOptions& /*options*/) {
-  return std::make_unique<SvmlightFile>(std::move(file));
+std::unique_ptr<DataFile> read_svmlight(TextFile file, const DataOptions& options) {
+  return std::make_unique<SvmlightFile>(std::move(file), options);
 }
 
 }  // namespace opdock

@@ -3,19 +3,10 @@
 #include <cmath>
 
 #include "core/wording.h"
+#include "model/given_table.h"
 #include "model/text.h"
 
 namespace opdock {
-namespace {
-
-std::vector<int64_t> checked_offsets(std::span<const int64_t> offsets, int64_t rows) {
-  if (offsets.empty() || offsets.front() != 0 || offsets.back() != rows ||
-      std::ranges::adjacent_find(offsets, std::greater_equal()) != offsets.end())
-    fail("offsets must start at 0, rise at each step, and end at the number of rows, which is {}", rows);
-  return {offsets.begin(), offsets.end()};
-}
-
-}  // namespace
 
 ColumnPredictor::ColumnPredictor(Model model, Device device)
     : model_(std::move(model)),
@@ -30,31 +21,7 @@ bool ColumnPredictor::reads(std::string_view column) const {
 }
 
 bool ColumnPredictor::takes_offsets() const {
-  using enum DataOptions::Format;
-  const DataOptions& data = model_.data;
-  return model_.feeds.needs_groups() || !data.group.empty() || data.format == conll || data.format == conllu;
-}
-
-// The table only points to the text.
-Table ColumnPredictor::table_of(const std::vector<TextColumn>& given) const {
-  if (given.empty()) fail("it has no columns that the model reads; those are {}", listed(names_of(columns())));
-  Table table;
-  table.names = names_of(given);
-  table.place_name = "row";
-  table.missing = model_.data.missing;
-  table.omits_zeros = !needs_every_column();
-  const size_t rows = given[0].cells.size();
-  for (const TextColumn& column : given) {
-    if (column.cells.size() == rows) continue;
-    fail("{} has {} rows, but {} has {}", in_quotes(column.name), column.cells.size(), in_quotes(given[0].name), rows);
-  }
-  std::vector<std::string_view> cells(given.size());
-  for (size_t row = 0; row < rows; ++row) {
-    std::ranges::transform(given, cells.begin(),
-                           [&](const auto& column) { return std::string_view(column.cells[row]); });
-    table.add_row(static_cast<int64_t>(row), cells);
-  }
-  return table;
+  return model_.feeds.needs_groups() || !model_.data.group.empty() || model_.data.has_sentences();
 }
 
 const SpanPredictor& ColumnPredictor::span_predictor() const {
@@ -67,7 +34,10 @@ RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
                                     Session* for_spans) const {
   Table table;
   const Examples examples = within("the request", [&] {
+    if (columns.empty())
+      fail("it has no columns that the model reads; those are {}", listed(names_of(this->columns())));
     table = table_of(columns);
+    apply_options(table, model_.data);
     if (takes_offsets())
       table.offsets = offsets ? checked_offsets(*offsets, table.rows()) : std::vector<int64_t>{0, table.rows()};
     return blaming(ErrorKind::bad_data, [&] { return model_.feeds.encode(table); });

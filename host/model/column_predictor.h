@@ -8,11 +8,6 @@
 
 namespace opdock {
 
-struct TextColumn {
-  std::string name;
-  std::vector<std::string> cells;
-};
-
 struct RowAnswers {
   std::vector<double> numbers;                  ///< If the label is a number.
   std::vector<std::string> labels;              ///< If it is not.
@@ -46,7 +41,6 @@ class ColumnPredictor {
                      Session& session, Session* for_spans = nullptr) const;
 
  private:
-  Table table_of(const std::vector<TextColumn>& columns) const;
   const SpanPredictor& span_predictor() const;
 
   Model model_;

@@ -57,14 +57,22 @@ class DenseFeatures final : public Features {
     return all;
   }
 
-  bool is_sparse() const override { return false; }
+  Form form() const override { return Form::dense; }
 
   int64_t size() const override {
     return std::transform_reduce(categories_.begin(), categories_.end(), std::ssize(numbers_), std::plus(),
                                  std::mem_fn(&Vocabulary::size));
   }
 
-  Tensor learn(const Table& table, const std::vector<ColumnUse>& taken, Counts& counts) override {
+  std::string name_of(int64_t feature) const override {
+    if (feature < std::ssize(numbers_)) return numbers_[feature];
+    size_t column = 0;
+    for (feature -= std::ssize(numbers_); feature >= categories_[column].size();)
+      feature -= categories_[column++].size();
+    return fmt::format("{}={}", category_columns_[column], categories_[column][static_cast<int32_t>(feature)]);
+  }
+
+  Encoded learn(const Table& table, const std::vector<ColumnUse>& taken, Counts& counts) override {
     if (takes_rest_) take_rest(table, taken);
     for (const std::string& name : numbers_) scalings_.push_back(scaling_for(table.numbers(table.column(name))));
     for (const std::string& name : category_columns_) categories_.push_back(categories_in(table, name));
@@ -72,14 +80,13 @@ class DenseFeatures final : public Features {
     return encode(table, counts);
   }
 
-  Tensor encode(const Table& table, Counts& counts) const override {
+  Encoded encode(const Table& table, Counts& counts) const override {
     const int64_t width = size();
     within("with a column for each category", [&] { require_table_fits(table.rows(), width); });
     Tensor encoded = Tensor::filled({DType::float64, {table.rows(), width}}, 0);
     double* to = encoded.elements<double>().data();
     const auto count_empty = [&](int64_t row, const std::string& name) {
-      if (rule_ == EmptyRule::refuse)
-        table.refuse(row, R"({} is empty; fill it, or train with "empty": "mean" or "zero")", in_quotes(name));
+      if (rule_ == EmptyRule::refuse) table.refuse_empty(row, name);
       ++counts["empty_cells"];
     };
     for (size_t at = 0; at < numbers_.size(); ++at, ++to) {
@@ -131,11 +138,11 @@ class DenseFeatures final : public Features {
     for (const ColumnUse& use : taken) used.insert(table.column(use.name));
     for (const std::string& name : except_) used.insert(table.column(name));
     if (!table.group_name.empty()) used.insert(table.column(table.group_name));
-    for (int column = 0; column < std::ssize(table.names); ++column) {
+    for (int column = 0; column < std::ssize(table.names()); ++column) {
       if (used.contains(column)) continue;
-      if (table.names[column].empty())
+      if (table.names()[column].empty())
         fail(R"(column {} has no name; give it one, or list "" under "except")", column + 1);
-      numbers_.push_back(table.names[column]);
+      numbers_.push_back(table.names()[column]);
     }
   }
 

@@ -33,38 +33,46 @@ std::string doubt_about_marks(const Table& table, const std::vector<ColumnUse>& 
   return doubt;
 }
 
-std::string doubt_about_numbering(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
-  std::set<double> known;
+std::string doubt_about_columns(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
+  std::set<int32_t> known;
   for (const ColumnUse& use : read) {
-    if (const std::optional<double> feature = number_in(use.name)) known.insert(*feature);
+    if (const std::optional<int32_t> feature = feature_number_in(use.name)) known.insert(*feature);
   }
-  std::set<double> present;
-  for (int column = 0; column < std::ssize(table.names); ++column) {
-    const std::optional<double> feature = number_in(table.names[column]);
+  std::vector<int32_t> present;
+  for (int column = 0; column < std::ssize(table.names()); ++column) {
+    const std::optional<int32_t> feature = feature_number_in(table.names()[column]);
     if (!feature) continue;
-    present.insert(*feature);
+    present.push_back(*feature);
     for (int64_t row = 0; !known.contains(*feature) && row < table.rows(); ++row) {
       if (number_in(table.cell(row, column)) != 0) ++counts["unread_features"];
     }
   }
-  if (known.empty() || present.empty()) return {};
-  const double start = *present.begin();
-  const double end = *present.rbegin();
-  const double shift = start - *known.begin();
-  if (std::abs(shift) != 1 || start + *known.begin() != 1 || (end - *known.rbegin()) * shift <= 0) return {};
-  return fmt::format(
-      "its features run from {} to {}, but the model's from {} to {}; number both from the same start, which is "
-      "zero_based in scikit-learn",
-      start, end, *known.begin(), *known.rbegin());
+  if (known.empty()) return {};
+  return doubt_about_numbering(range_of_features(present), {*known.begin(), *known.rbegin()});
 }
 
 }  // namespace
 
+FeatureRange range_of_features(const std::vector<int32_t>& numbers) {
+  FeatureRange range = {1, 0};
+  for (const int32_t number : numbers) range = {std::min(range.first, number), std::max(range.second, number)};
+  return range;
+}
+
+std::string doubt_about_numbering(FeatureRange of_file, FeatureRange of_model) {
+  const bool starts_earlier = of_file.first == 0 && of_model.first == 1 && of_file.second < of_model.second;
+  const bool starts_later = of_file.first == 1 && of_model.first == 0 && of_file.second > of_model.second;
+  if (!starts_earlier && !starts_later) return {};
+  return fmt::format(
+      "its features run from {} to {}, but the model's from {} to {}; number both from the same start, which is "
+      "zero_based in scikit-learn",
+      of_file.first, of_file.second, of_model.first, of_model.second);
+}
+
 std::vector<std::string> doubts_about(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
   std::vector<std::string> doubts;
   if (table.has_semicolons) doubts.push_back(doubt_about_marks(table, read));
-  if (table.omits_zeros) doubts.push_back(doubt_about_numbering(table, read, counts));
-  std::erase(doubts, "");
+  if (table.omits_zeros) doubts.push_back(doubt_about_columns(table, read, counts));
   return doubts;
 }
 

@@ -13,7 +13,10 @@ std::vector<int64_t> Examples::all_units() const {
 Examples Examples::batch(std::span<const int64_t> chosen) const {
   Examples part;
   if (!offsets.empty()) part.offsets.push_back(0);
+  std::vector<std::pair<int64_t, int64_t>> runs;
   for (const int64_t unit : chosen) {
+    if (runs.empty() || runs.back().second != first_row(unit)) runs.emplace_back(first_row(unit), 0);
+    runs.back().second = first_row(unit + 1);
     part.rows += first_row(unit + 1) - first_row(unit);
     if (!offsets.empty()) part.offsets.push_back(part.rows);
   }
@@ -23,9 +26,9 @@ Examples Examples::batch(std::span<const int64_t> chosen) const {
     char* to = static_cast<char*>((part.inputs[name] = Tensor(type)).data());
     const char* const from = static_cast<const char*>(whole.data());
     const size_t row_bytes = whole.bytes() / std::max<int64_t>(rows, 1);
-    for (const int64_t unit : chosen)
-      to = std::copy(from + first_row(unit) * row_bytes, from + first_row(unit + 1) * row_bytes, to);
+    for (const auto& [first, end] : runs) to = std::copy(from + first * row_bytes, from + end * row_bytes, to);
   }
+  for (const auto& [name, whole] : sparse_inputs) part.sparse_inputs[name] = whole.part(runs);
   return part;
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "model/label.h"
+#include "model/sparse_rows.h"
 
 namespace opdock {
 
@@ -18,12 +19,13 @@ struct Examples {
   std::optional<Gold> gold;
   Counts counts;
   std::vector<int64_t> lines{};  ///< Each row's, in its file.
+  std::map<std::string, SparseRows> sparse_inputs{};
 
   int64_t units() const { return offsets.empty() ? rows : std::ssize(offsets) - 1; }
   int64_t first_row(int64_t unit) const { return offsets.empty() ? unit : offsets[unit]; }
   std::vector<int64_t> all_units() const;
 
-  /// A copy of these units, without gold, counts or lines.
+  /// These units, without gold, counts or lines.
   Examples batch(std::span<const int64_t> chosen) const;
   /// Visits all units in order, in batches small enough that the values between nodes take little memory.
   void for_each_batch(const std::function<void(const Examples&)>& visit) const;

@@ -45,6 +45,24 @@ Term parse_term(std::string_view text) {
   return term;
 }
 
+constexpr std::string_view kMacro = "%x[";
+
+std::vector<Term> parse_crfpp_terms(std::string_view text, const DataOptions& data) {
+  std::vector<Term> terms;
+  for (size_t open = text.find(kMacro); open != std::string_view::npos; open = text.find(kMacro)) {
+    const size_t comma = text.find(',', open);
+    const size_t close = text.find(']', open);
+    if (close == std::string_view::npos || comma > close) fail("{} is no %x[ROW,COLUMN]", in_quotes(text.substr(open)));
+    if (data.format != DataOptions::Format::conll) fail(R"(%x numbers the columns of the format "conll")");
+    const int offset = integer_in(text.substr(0, comma).substr(open + kMacro.size()), -kFarthest);
+    terms.push_back({Term::Kind::literal, std::string(text.substr(0, open))});
+    terms.push_back({Term::Kind::cell, data.name_at(integer_in(text.substr(0, close).substr(comma + 1), 0)), offset});
+    text.remove_prefix(close + 1);
+  }
+  terms.push_back({Term::Kind::literal, std::string(text)});
+  return terms;
+}
+
 }  // namespace
 
 void Term::append_changed(std::string_view cell, std::string& to) const {
@@ -60,15 +78,26 @@ void Term::append_changed(std::string_view cell, std::string& to) const {
   to += cell;
 }
 
-std::vector<Term> parse_template(std::string_view text) {
+bool is_crfpp_template(std::string_view text) {
+  return (text.starts_with('U') || text.starts_with('B')) &&
+         (text.find(kMacro) != std::string_view::npos || text.find_first_of("[(") == std::string_view::npos);
+}
+
+std::optional<FeatureTemplate> parse_template(std::string_view text, const DataOptions& data) {
   if (text.size() > kLongestTemplate)
     fail(ErrorKind::limit, "it is longer than the limit of {} bytes", kLongestTemplate);
+  if (is_crfpp_template(text)) {
+    std::vector<Term> terms = parse_crfpp_terms(text, data);
+    if (text.starts_with('U')) return FeatureTemplate{std::string(text), std::move(terms)};
+    if (terms.size() == 1) return std::nullopt;
+    fail("the moves between tags cannot depend on the words; start this template with U, and keep a plain B");
+  }
   std::vector<Term> terms;
   for (size_t begin = 0, end = 0; begin <= text.size(); begin = end + 1) {
     end = std::min(text.find('|', begin), text.size());
     terms.push_back(parse_term(text.substr(begin, end - begin)));
   }
-  return terms;
+  return FeatureTemplate{std::string(text), std::move(terms)};
 }
 
 }  // namespace opdock

@@ -15,6 +15,8 @@ constexpr int64_t kMostSpanTags = 4096;
 
 std::string class_key(std::string_view text) { return composed(as_plain_integer(text)); }
 
+std::string exact_key(std::string_view text) { return std::string(text); }
+
 std::string numeric_class_key(std::string_view text) {
   const std::optional<double> number = number_in(text);
   return number ? fmt::format("{}", *number + 0.0) : composed(text);  // Adding 0 makes -0 into 0.
@@ -50,7 +52,8 @@ Gold Label::learn(const Table& table, Counts& counts) {
   if (kind_ == Kind::spans) scheme_ = SpanScheme::of(span_tags_in(table), table.offsets);
   Gold gold = read(table, counts);
   if (kind_ == Kind::number) return gold;
-  if (gold.classes.size() < 2) fail("{} is {} in every row", in_quotes(column_), in_quotes(gold.classes.at(0)));
+  if (gold.classes.size() < 2 && !table.has_exact_labels)
+    fail("{} is {} in every row", in_quotes(column_), in_quotes(gold.classes.at(0)));
   classes_ = gold.classes;
   std::ranges::sort(classes_);
   const Vocabulary sorted(classes_);
@@ -91,13 +94,17 @@ std::string Label::note_mended_tags(const Table& table, const std::vector<SpanTa
 
 Gold Label::read(const Table& table, Counts& counts) const {
   const int column = table.column(column_);
+  const auto text_at = [&](int64_t row) {
+    return table.has_exact_labels ? table.cell(row, column) : trimmed(table.cell(row, column));
+  };
   for (int64_t row = 0; row < table.rows(); ++row) {
-    if (table.is_empty(trimmed(table.cell(row, column))))
-      table.refuse(row, "the label {} is empty", in_quotes(column_));
+    if (table.is_empty(text_at(row))) table.refuse(row, "the label {} is empty", in_quotes(column_));
   }
-  if (kind_ == Kind::number) return {table.numbers(column), {}};
+  if (kind_ == Kind::number) return {table.numbers(column, /*is_label=*/true), {}};
 
-  Spellings classes(classes_, table.has_numeric_labels ? numeric_class_key : class_key);
+  Spellings classes(classes_, table.has_exact_labels     ? exact_key
+                              : table.has_numeric_labels ? numeric_class_key
+                                                         : class_key);
   Gold gold{std::vector<double>(table.rows()), {}};
   const auto set = [&](int64_t row, std::string_view text) {
     const int32_t number = classes.add(text);
@@ -111,7 +118,7 @@ Gold Label::read(const Table& table, Counts& counts) const {
                         [&](int64_t row, SpanPlace place) { set(row, SpanScheme().tag_for(tags[row], place)); });
     gold.warning = note_mended_tags(table, tags, counts);
   } else {
-    for (int64_t row = 0; row < table.rows(); ++row) set(row, trimmed(table.cell(row, column)));
+    for (int64_t row = 0; row < table.rows(); ++row) set(row, text_at(row));
   }
   gold.classes = classes.words();
   return gold;

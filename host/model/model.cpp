@@ -1,5 +1,8 @@
 #include "model/model.h"
 
+#include <fstream>
+
+#include "model/feature_template.h"
 #include "model/text.h"
 
 namespace opdock {
@@ -9,7 +12,25 @@ constexpr const char* kFormatKey = "opdock_model_format";
 constexpr const char* kPipelineKey = "pipeline";
 constexpr std::string_view kConstantsPrefix = "constants/";
 
-Stored parameters_in(Tensors& tensors) { return {tensors, "parameters/"}; }
+bool has_keys_of_format_2(const JsonPlace& place) {
+  static const std::set<std::string> kKeys = {"comments", "ends",        "items",       "keys",
+                                              "l1",       "label_names", "least_count", "only_seen"};
+  if (place.is_array()) return std::ranges::any_of(place.items(), has_keys_of_format_2);
+  if (place.is_string())
+    return place.path().find(".templates[") != std::string::npos && is_crfpp_template(place.string());
+  return place.is_object() && std::ranges::any_of(place.members(), [](const auto& member) {
+           return kKeys.contains(member.first) || has_keys_of_format_2(member.second);
+         });
+}
+
+int oldest_format_for(const Model& model, const Tensors& tensors) {
+  const auto is_new = [](const auto& named) {
+    return named.first.starts_with(kConstantsPrefix) || named.first.ends_with("/range");
+  };
+  const bool is_later = std::ranges::any_of(tensors, is_new) || model.data.format > DataOptions::Format::csv ||
+                        has_keys_of_format_2(model.recipe.settings());
+  return is_later ? kModelFormat : 1;
+}
 
 std::vector<Constant> constants_in(const Tensors& tensors) {
   std::vector<Constant> constants;
@@ -18,6 +39,18 @@ std::vector<Constant> constants_in(const Tensors& tensors) {
       constants.push_back({.name = name.substr(kConstantsPrefix.size()), .value = tensor});
   }
   return constants;
+}
+
+Tensor rows_kept(const Tensor& whole, const std::vector<bool>& is_kept) {
+  TensorType type = whole.type();
+  type.shape[0] = std::ranges::count(is_kept, true);
+  Tensor part(type);
+  const size_t row_bytes = whole.bytes() / is_kept.size();
+  char* to = static_cast<char*>(part.data());
+  for (size_t row = 0; row < is_kept.size(); ++row) {
+    if (is_kept[row]) to = std::copy_n(static_cast<const char*>(whole.data()) + row * row_bytes, row_bytes, to);
+  }
+  return part;
 }
 
 const std::string& pipeline_text_in(const Metadata& metadata) {
@@ -36,7 +69,11 @@ const std::string& pipeline_text_in(const Metadata& metadata) {
 Model::Model(Recipe given)
     : recipe(std::move(given)),
       data(within_file(recipe.source(), [&] { return DataOptions(recipe.settings()["data"]); })),
-      feeds(within_file(recipe.source(), [&] { return Feeds(recipe); })) {
+      feeds(within_file(recipe.source(), [&] { return Feeds(recipe, data); })) {
+  data.label = feeds.label().column();
+  data.label_marks_spans = feeds.label().kind() == Label::Kind::spans;
+  data.needs_columns = feeds.needs_columns();
+  for (const ColumnUse& use : feeds.columns()) data.place_if_numbered(use.name);
   within_file(recipe.source(), [&] {
     const JsonPlace declared = recipe.settings()["parameters"];
     for (const auto& [name, place] : declared.members()) parameters.emplace_back(name, place, recipe, feeds);
@@ -53,7 +90,16 @@ Model Model::load(Host& host, const std::filesystem::path& file) { return from(h
 Safetensors Model::content_of(const std::filesystem::path& file) {
   if (lower_case(file.extension().string()) == ".json")
     fail("{}: it is a config; give the model that opdock train makes from it", file.string());
-  return read_safetensors(file);
+  try {
+    return read_safetensors(file);
+  } catch (const Error& error) {
+    std::string magic(4, ' ');
+    if (error.kind() == ErrorKind::bad_file && std::filesystem::is_regular_file(file))
+      std::ifstream(file).read(magic.data(), 4);
+    if (magic != "lCRF") throw;
+    fail(ErrorKind::bad_file, "{}: it is a model of CRFsuite, which opdock does not read; train it again",
+         file.string());
+  }
 }
 
 Model Model::from(Host& host, Safetensors content, const std::filesystem::path& file) {
@@ -61,27 +107,48 @@ Model Model::from(Host& host, Safetensors content, const std::filesystem::path& 
   Model model(Recipe::from_model(host, text, constants_in(content.tensors), file));
   within_file(file, [&] {
     model.feeds.restore(content.tensors);
-    for (Parameter& parameter : model.parameters)
-      parameter.value = parameters_in(content.tensors).get(parameter.name, parameter.type(model.feeds));
+    for (Parameter& parameter : model.parameters) parameter.restore(content.tensors, model.feeds);
   });
   return model;
 }
 
 void Model::save(const std::filesystem::path& file) const {
-  const std::vector<Constant>& constants = recipe.config().constants;
-  const int format = constants.empty() ? 1 : kModelFormat;
-  Safetensors content{{}, {{kFormatKey, std::to_string(format)}, {kPipelineKey, recipe.stored_text()}}};
-  for (const Constant& constant : constants)
+  Safetensors content{{}, {{kPipelineKey, recipe.stored_text()}}};
+  for (const Constant& constant : recipe.config().constants)
     content.tensors[std::string(kConstantsPrefix) + constant.name] = constant.value;
   feeds.save(content.tensors);
-  for (const Parameter& parameter : parameters) parameters_in(content.tensors).put(parameter.name, parameter.value);
+  for (const Parameter& parameter : parameters) parameter.save(content.tensors);
+  content.metadata[kFormatKey] = std::to_string(oldest_format_for(*this, content.tensors));
   write_safetensors(file, content);
+}
+
+void Model::forget_unused_features() {
+  for (const std::string& input : feeds.sized_inputs()) {
+    std::vector<Parameter*> users;
+    for (Parameter& parameter : parameters) {
+      if (std::ranges::count(parameter.shape, input, &Parameter::Extent::input) > 0) users.push_back(&parameter);
+    }
+    const auto allows = [&](const Parameter* user) {
+      return user->rows_by == input && user->may_have_zeros() &&
+             std::ranges::count(user->shape, input, &Parameter::Extent::input) == 1;
+    };
+    const int64_t features = feeds.size_of(input);
+    if (users.empty() || features == 0 || !std::ranges::all_of(users, allows)) continue;
+    std::vector<bool> is_used(features);
+    for (const Parameter* user : users) {
+      const std::vector<double> weights = user->value.to_doubles();
+      for (size_t at = 0; at < weights.size(); ++at) {
+        if (weights[at] != 0) is_used[at / (weights.size() / features)] = true;
+      }
+    }
+    feeds.keep(input, is_used);
+    for (Parameter* user : users) user->value = rows_kept(user->value, is_used);
+  }
 }
 
 DataOptions Model::reading(const std::string& encoding, bool needs_label) const {
   DataOptions options = data;
   options.encoding = encoding;
-  options.label = feeds.label().column();
   options.needed = names_of(feeds.columns());
   options.classes = feeds.label().classes();
   if (needs_label) options.needed.push_back(options.label);

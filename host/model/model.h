@@ -21,6 +21,9 @@ struct Model {
   static Model from(Host& host, Safetensors content, const std::filesystem::path& file);
   void save(const std::filesystem::path& file) const;
 
+  /// Those whose weights L1 or a count has left at 0. Examples that were encoded before are then of no use.
+  void forget_unused_features();
+
   /// How to read a data file for it.
   DataOptions reading(const std::string& encoding, bool needs_label) const;
   /// Every input of the pipeline, for these examples.

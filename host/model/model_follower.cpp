@@ -12,19 +12,19 @@ namespace {
 /// What the callers of a model rely on.
 struct ModelInterface {
   explicit ModelInterface(const ColumnPredictor& model)
-      : columns(model.columns()),
-        takes_offsets(model.takes_offsets()),
+      : takes_offsets(model.takes_offsets()),
         gives_numbers(model.gives_numbers()),
         gives_probabilities(model.gives_probabilities()),
-        gives_spans(model.gives_spans()) {}
+        gives_spans(model.gives_spans()) {
+    for (const ColumnUse& column : model.columns()) is_number.emplace(folded(column.name), column.is_number);
+  }
 
   void require_kept_by(const ColumnPredictor& next) const {
     for (const ColumnUse& column : next.columns()) {
-      const auto known =
-          std::ranges::find(columns, folded(column.name), [](const ColumnUse& each) { return folded(each.name); });
-      if (known == columns.end() && next.needs_every_column())
+      const auto known = is_number.find(folded(column.name));
+      if (known == is_number.end() && next.needs_every_column())
         fail("it reads the column {}, which requests do not have", in_quotes(column.name));
-      if (known != columns.end() && column.is_number != known->is_number)
+      if (known != is_number.end() && column.is_number != known->second)
         fail("it reads {} as {}, unlike the running model", in_quotes(column.name),
              column.is_number ? "numbers" : "text");
     }
@@ -37,7 +37,7 @@ struct ModelInterface {
     if (gives_spans && !next.gives_spans()) fail("it gives no spans, as the running model does");
   }
 
-  std::vector<ColumnUse> columns;
+  std::map<std::string, bool> is_number;  ///< For each column.
   bool takes_offsets;
   bool gives_numbers;
   bool gives_probabilities;

@@ -90,7 +90,7 @@ void Predictor::mend_spans(const Examples& batch, std::vector<double>& tags) con
   }
 }
 
-Predictions Predictor::predict(const Examples& examples, Session& session) const {
+Predictions Predictor::predict(const Examples& examples, Session& session, bool wants_marginals) const {
   const size_t classes = model_.feeds.label().classes().size();
   Predictions made;
   examples.for_each_batch([&](const Examples& batch) {
@@ -109,14 +109,15 @@ Predictions Predictor::predict(const Examples& examples, Session& session) const
       const auto right = static_cast<size_t>(examples.gold->values[made.values.size() + row]);
       made.gold_probabilities.push_back(right < classes ? all[row * classes + right] : 0);
     }
+    if (wants_marginals) made.marginals.insert(made.marginals.end(), all.begin(), all.end());
     made.values.insert(made.values.end(), values.begin(), values.end());
   });
   return made;
 }
 
-Predictions Predictor::predict(const Examples& examples) const {
+Predictions Predictor::predict(const Examples& examples, bool wants_marginals) const {
   Session session(pipeline_);
-  return predict(examples, session);
+  return predict(examples, session, wants_marginals);
 }
 
 }  // namespace opdock

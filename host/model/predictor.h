@@ -11,6 +11,7 @@ struct Predictions {
   std::vector<double> probabilities;       ///< Of the predicted class. Empty unless they were asked for.
   std::vector<double> gold_probabilities;  ///< Of the right class, if the examples have gold too.
   std::vector<double> unmended;            ///< For spans: the tags as the pipeline gave them.
+  std::vector<double> marginals;           ///< Of every class at each row, if they were asked for.
 };
 
 class Predictor {
@@ -21,8 +22,8 @@ class Predictor {
   static bool offers_probabilities(const Model& model);
   const Pipeline& pipeline() const { return pipeline_; }
   /// `session` is one of pipeline(). Any threads may call it at once, each with its own.
-  Predictions predict(const Examples& examples, Session& session) const;
-  Predictions predict(const Examples& examples) const;
+  Predictions predict(const Examples& examples, Session& session, bool wants_marginals = false) const;
+  Predictions predict(const Examples& examples, bool wants_marginals = false) const;
 
  private:
   Pipeline plan(bool wants_probabilities, Device device);

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/file.h"
 #include "core/wording.h"
 #include "pipeline/pipeline_follower.h"
 
@@ -26,16 +25,17 @@ Recipe::Recipe(Host& host, JsonPlace json, const std::filesystem::path& source, 
   ConstantFiles().read_now(config_.constants);
   for (Constant& constant : config_.constants) constant.file.clear();
   std::ranges::move(stored, std::back_inserter(config_.constants));
-  info_ = plan_pipeline(host, config_).info();
+  for (const InputConfig& input : config_.inputs) inputs_.push_back({input.name, input.type});
   within_file(source, [&] {
     settings().allow_keys({"data", "feed", "parameters", "predict", "optimiser", "metrics"});
     loss();
   });
 }
 
-Recipe Recipe::from_file(Host& host, const std::filesystem::path& file) {
-  const auto read = [&] { return JsonPlace::parse(File::open(file).read_all(kLargestConfig)); };
-  return {host, within_file(file, read), file};
+Recipe Recipe::from_json(Host& host, Json config, const std::filesystem::path& source) {
+  Recipe recipe(host, JsonPlace(std::move(config)), source);
+  recipe.nodes_ = plan_pipeline(host, recipe.config_).info()->nodes;
+  return recipe;
 }
 
 Recipe Recipe::from_model(Host& host, std::string_view text, std::vector<Constant> constants,
@@ -62,7 +62,33 @@ std::string Recipe::value_named(const JsonPlace& place) const {
 }
 
 Op Recipe::op_of(size_t node) const {
-  return host_->op(info_->nodes[node].op, std::to_string(info_->nodes[node].version.major));
+  const VersionRange& allowed = config_.nodes[node].version;
+  return host_->op(config_.nodes[node].op,
+                   (nodes_.empty() ? allowed : allowed.or_major_of(nodes_[node].version)).text());
+}
+
+bool Recipe::take_sparse_rows(const std::string& input) {
+  if (index_of(config_.inputs, ids_of(input)) >= 0) return true;
+  PipelineConfig sparse = config_;
+  InputConfig& values = sparse.inputs[index_of(sparse.inputs, input)];
+  values = {input, {values.type.dtype, {kUnknownDim}}, {ids_of(input)}};
+  sparse.inputs.push_back({ids_of(input), {DType::int32, {kUnknownDim}}, {ids_of(input)}});
+  sparse.inputs.push_back({starts_of(input), {DType::int64, {kUnknownDim}}, {starts_of(input)}});
+  std::vector<std::string> products;
+  for (NodeConfig& node : sparse.nodes) {
+    if (std::ranges::none_of(node.inputs, [&](const auto& wire) { return wire.second == input; })) continue;
+    node.op.insert(0, "sparse_");
+    node.inputs.insert({{"Ids", ids_of(input)}, {"Offsets", starts_of(input)}});
+    for (const auto& [port, value] : node.outputs) products.push_back(value);
+  }
+  try {
+    plan(part_for(sparse, products), kCpu);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) throw;
+    return false;
+  }
+  config_ = std::move(sparse);
+  return true;
 }
 
 Pipeline Recipe::plan(PipelineConfig derived, Device device) const {
@@ -83,8 +109,8 @@ Pipeline Recipe::gradient_pipeline(const std::vector<std::string>& parameters) c
 std::string Recipe::stored_text() const {
   Json config = without_folders(json_.json());
   config.erase("constants");
-  for (size_t node = 0; node < info_->nodes.size(); ++node)
-    config["nodes"][node].emplace("version", std::to_string(info_->nodes[node].version.major));
+  for (size_t node = 0; node < nodes_.size(); ++node)
+    config["nodes"][node].emplace("version", std::to_string(nodes_[node].version.major));
   return dump_json(config);
 }
 

@@ -10,8 +10,9 @@ namespace opdock {
 class Recipe {
  public:
   /// Checks the pipeline. The host must outlive the recipe.
-  static Recipe from_file(Host& host, const std::filesystem::path& file);
+  static Recipe from_json(Host& host, Json config, const std::filesystem::path& source);
   /// A model may come from a stranger, so any folder of plugins that it names is ignored, and a file refused.
+  /// Its ops are looked for only when a pipeline needs them.
   static Recipe from_model(Host& host, std::string_view text, std::vector<Constant> constants,
                            const std::filesystem::path& file);
 
@@ -20,11 +21,17 @@ class Recipe {
   const std::vector<std::filesystem::path>& constant_files() const { return constant_files_; }
   JsonPlace settings() const { return json_["train"]; }
   std::string loss() const { return json_["loss"].string(); }
-  const std::vector<PipelineInfo::Port>& inputs() const { return info_->inputs; }
+  const std::vector<PipelineInfo::Port>& inputs() const { return inputs_; }
   /// Refuses, at `place`, a name that is no input's.
   const TensorType& input_type(const std::string& name, const JsonPlace& place) const;
   /// The name at `place`, which must be that of an input or of a node's output.
   std::string value_named(const JsonPlace& place) const;
+
+  /// If each node that reads this matrix has an op named sparse_OP beside its own, uses that, and returns true. The
+  /// input then holds only the values, and two more hold the rest of SparseRows.
+  bool take_sparse_rows(const std::string& input);
+  static std::string ids_of(const std::string& input) { return "opdock_ids_of_" + input; }
+  static std::string starts_of(const std::string& input) { return "opdock_starts_of_" + input; }
 
   const PipelineConfig& config() const { return config_; }
   /// Of the node at that position in the config.
@@ -46,7 +53,8 @@ class Recipe {
   JsonPlace json_;
   PipelineConfig config_;
   std::vector<std::filesystem::path> constant_files_;
-  std::shared_ptr<const PipelineInfo> info_;
+  std::vector<PipelineInfo::Port> inputs_;  ///< As they were declared.
+  std::vector<PipelineInfo::Node> nodes_;   ///< Empty for a model, whose config has its versions.
 };
 
 }  // namespace opdock

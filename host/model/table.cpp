@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/wording.h"
+#include "model/number_advice.h"
 #include "model/text.h"
 #include "model/vocabulary.h"
 
@@ -18,25 +19,31 @@ bool Table::is_empty(std::string_view text) const {
   return text.empty() || std::ranges::find(missing, text) != missing.end();
 }
 
+void Table::name_columns(std::vector<std::string> names) {
+  names_ = std::move(names);
+  columns_.clear();
+  for (int column = 0; column < std::ssize(names_); ++column) columns_[folded(names_[column])].push_back(column);
+}
+
 std::optional<int> Table::find(std::string_view name) const {
-  const std::string wanted = folded(name);
-  std::optional<int> found;
-  for (int column = 0; column < std::ssize(names); ++column) {
-    if (folded(names[column]) != wanted) continue;
-    if (found) fail("columns {} and {} are both named {}", *found + 1, column + 1, in_quotes(name));
-    found = column;
-  }
-  return found;
+  const auto found = columns_.find(folded(name));
+  if (found == columns_.end()) return std::nullopt;
+  const std::vector<int>& named = found->second;
+  if (named.size() > 1) fail("columns {} and {} are both named {}", named[0] + 1, named[1] + 1, in_quotes(name));
+  return named[0];
+}
+
+void Table::refuse_empty(int64_t row, std::string_view name) const {
+  refuse(row, R"({} is empty; fill it, or train with "empty": "mean" or "zero")", in_quotes(name));
 }
 
 int Table::column(std::string_view name) const {
   if (const std::optional<int> found = find(name)) return *found;
   if (omits_zeros && number_in(name)) return -1;
-  fail("it has no column {}{}", in_quotes(name), suggestion(name, names));
+  fail("it has no column {}{}", in_quotes(name), suggestion(name, names_));
 }
 
-std::vector<double> Table::numbers(int column) const {
-  constexpr double kLargest = 1e30;  // It fits float32, and its square fits float64.
+std::vector<double> Table::numbers(int column, bool is_label) const {
   std::vector<double> values(rows(), NAN);
   std::optional<int64_t> row_with[2];  // A point, and a comma.
   for (int64_t row = 0; row < rows(); ++row) {
@@ -49,20 +56,23 @@ std::vector<double> Table::numbers(int column) const {
       std::ranges::replace(with_point, ',', '.');
       value = number_in(with_point);
     }
-    if (!value)
-      refuse(row, R"({} is {}, which is no number; a config can name it as "missing", or its column in "categories")",
-             in_quotes(names[column]), in_quotes(text));
+    if (!value) {
+      const char* const for_words = is_label ? R"(to predict classes, feed the column as a "class")"
+                                             : R"(list its column under "categories", or under "except")";
+      refuse(row, "{} is {}, which is no number; {}", in_quotes(names_[column]), in_quotes(text),
+             advice_on_number(text, for_words));
+    }
     if (row_with[0] && row_with[1]) {
       refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands",
-             in_quotes(names[column]), places[*row_with[0]], places[*row_with[1]]);
+             in_quotes(names_[column]), places[*row_with[0]], places[*row_with[1]]);
     }
     if (has_decimal_commas && text.size() > 4 && text[text.size() - 4] == '.') {
       refuse(row,
              "{} is {}, and the file has decimal commas, so the point could part the thousands; write it without one",
-             in_quotes(names[column]), text);
+             in_quotes(names_[column]), text);
     }
-    if (std::abs(*value) > kLargest)
-      refuse(row, "{} is {}, and the limit is ±{}", in_quotes(names[column]), text, kLargest);
+    if (std::abs(*value) > kLargestNumber)
+      refuse(row, "{} is {}, and the limit is ±{}", in_quotes(names_[column]), text, kLargestNumber);
     values[row] = *value;
   }
   return values;
@@ -78,9 +88,16 @@ void Table::group_by(std::string_view name) {
   const int key = column(name);
   group_name = name;
   Vocabulary seen;
+  bool is_on_each_row = false;
+  for (int64_t row = 1; row < rows() && !is_on_each_row; ++row)
+    is_on_each_row = !is_empty(cell(row, key)) && cell(row, key) == cell(row - 1, key);
   for (int64_t row = 0; row < rows(); ++row) {
     const std::string_view value = cell(row, key);
-    if (is_empty(value)) refuse(row, "{} is empty, so the row belongs to no group", in_quotes(name));
+    if (is_empty(value) && row > 0 && !is_on_each_row) continue;
+    if (is_empty(value)) {
+      refuse(row, "{} is empty, so the row belongs to no group; give it on every row, or only on each group's first",
+             in_quotes(name));
+    }
     const int32_t group = seen.add(value);
     if (group == std::ssize(offsets)) offsets.push_back(row);
     if (group + 1 != std::ssize(offsets)) {

@@ -11,12 +11,16 @@ namespace {
 constexpr size_t kMostTemplates = 1000;
 constexpr char kUnitSeparator = '\x1F';
 
-// A feature's key is its template's number, and then a separator and the text for each cell.
+// A feature's key is its template's number, and then a separator and the text for each cell; or what CRF++ would write.
 class KeyWriter {
  public:
-  KeyWriter(size_t number, const std::vector<Term>& terms, const Table& table, bool composes)
-      : table_(table), composes_(composes), key_(std::to_string(number)), prefix_size_(key_.size()) {
-    for (const Term& term : terms)
+  KeyWriter(size_t number, const FeatureTemplate& pattern, const Table& table, bool composes)
+      : table_(table),
+        composes_(composes),
+        is_of_crfpp_(pattern.is_of_crfpp()),
+        key_(is_of_crfpp_ ? "" : std::to_string(number)),
+        prefix_size_(key_.size()) {
+    for (const Term& term : pattern.terms)
       terms_.emplace_back(&term, term.kind == Term::Kind::cell ? table.column(term.column) : 0);
   }
 
@@ -25,12 +29,17 @@ class KeyWriter {
     key_.resize(prefix_size_);
     for (const auto& [term, column] : terms_) {
       const int64_t at = row + term->offset;
-      if (at < begin || at >= end) return {};
+      if (at < begin || at >= end) {
+        if (!is_of_crfpp_) return {};
+        key_ += fmt::format("_B{:+}", at < begin ? at - begin : at - end + 1);
+        continue;
+      }
+      if (term->kind == Term::Kind::literal) key_ += term->column;
       if ((term->kind == Term::Kind::first && row != begin) || (term->kind == Term::Kind::last && row != end - 1))
         return {};
       if (term->kind != Term::Kind::cell) continue;
       const std::string_view cell = table_.cell(at, column);
-      key_ += kUnitSeparator;
+      if (!is_of_crfpp_) key_ += kUnitSeparator;
       composes_&& may_compose(cell) ? term->append_changed(composed(cell), key_) : term->append_changed(cell, key_);
     }
     return key_;
@@ -39,6 +48,7 @@ class KeyWriter {
  private:
   const Table& table_;
   bool composes_;
+  bool is_of_crfpp_;
   std::vector<std::pair<const Term*, int>> terms_;
   std::string key_;
   size_t prefix_size_;
@@ -46,35 +56,52 @@ class KeyWriter {
 
 class TemplateFeatures final : public Features {
  public:
-  explicit TemplateFeatures(const JsonPlace& feed) {
-    feed.allow_keys({"templates"});
+  TemplateFeatures(const JsonPlace& feed, const DataOptions& data) {
+    feed.allow_keys({"templates", "least_count"});
+    if (const auto least = feed.find("least_count")) least_count_ = least->integer(1);
     for (const JsonPlace& place : feed["templates"].items(kMostTemplates)) {
       const std::string text = place.string();
-      templates_.push_back(within(place.path(), [&] { return parse_template(text); }));
+      if (auto parsed = within(place.path(), [&] { return parse_template(text, data); }))
+        templates_.push_back(std::move(*parsed));
     }
     if (templates_.empty()) feed["templates"].expected("at least one template");
   }
 
   std::vector<ColumnUse> columns() const override {
     std::vector<ColumnUse> all;
-    for (const std::vector<Term>& terms : templates_) {
-      for (const Term& term : terms) {
+    for (const FeatureTemplate& each : templates_) {
+      for (const Term& term : each.terms) {
         if (term.kind == Term::Kind::cell && index_of(all, term.column) < 0) all.push_back({term.column});
       }
     }
     return all;
   }
 
-  bool is_sparse() const override { return true; }
+  Form form() const override { return Form::ids; }
   int64_t size() const override { return features_.size(); }
 
-  Tensor learn(const Table& table, const std::vector<ColumnUse>& /*taken*/, Counts& /*counts*/) override {
-    return numbered(table, [&](std::string_view key) { return features_.add(key); });
+  std::string name_of(int64_t feature) const override {
+    std::string key(features_[static_cast<int32_t>(feature)]);
+    const size_t cells = std::min(key.find(kUnitSeparator), key.size());
+    const std::optional<int32_t> number = feature_number_in(std::string_view(key).substr(0, cells));
+    if (!number || std::cmp_greater_equal(*number, templates_.size())) return key;
+    std::ranges::replace(key, kUnitSeparator, '|');
+    return templates_[*number].text + (cells == key.size() ? "" : "=" + key.substr(cells + 1));
   }
 
-  Tensor encode(const Table& table, Counts& /*counts*/) const override {
+  Encoded learn(const Table& table, const std::vector<ColumnUse>& /*taken*/, Counts& counts) override {
+    Tensor ids = numbered(table, [&](std::string_view key) { return features_.add(key); });
+    if (least_count_ == 1) return ids;
+    keep(frequent_features(ids, size(), least_count_));
+    if (size() == 0) fail(R"(no feature is in it {} times, which "least_count" asks for)", least_count_);
+    return encode(table, counts);
+  }
+
+  Encoded encode(const Table& table, Counts& /*counts*/) const override {
     return numbered(table, [&](std::string_view key) { return features_.find(key); });
   }
+
+  void keep(const std::vector<bool>& is_kept) override { features_ = features_.part(is_kept); }
 
   void save(const Stored& to) const override {
     to.put("features", features_.packed());
@@ -97,7 +124,7 @@ class TemplateFeatures final : public Features {
   Tensor numbered(const Table& table, const Number& number_of) const {
     std::vector<KeyWriter> writers;
     writers.reserve(templates_.size());
-    for (const std::vector<Term>& terms : templates_) writers.emplace_back(writers.size(), terms, table, composes_);
+    for (const FeatureTemplate& each : templates_) writers.emplace_back(writers.size(), each, table, composes_);
     Tensor numbers({DType::int32, {table.rows(), std::ssize(templates_)}});
     int32_t* to = numbers.elements<int32_t>().data();
     for (int64_t begin = 0, end = 0, group = 0; begin < table.rows(); begin = end) {
@@ -112,13 +139,16 @@ class TemplateFeatures final : public Features {
     return numbers;
   }
 
-  std::vector<std::vector<Term>> templates_;
+  std::vector<FeatureTemplate> templates_;
+  int64_t least_count_ = 1;
   Vocabulary features_;
   bool composes_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<Features> template_features(const JsonPlace& feed) { return std::make_unique<TemplateFeatures>(feed); }
+std::unique_ptr<Features> template_features(const JsonPlace& feed, const DataOptions& data) {
+  return std::make_unique<TemplateFeatures>(feed, data);
+}
 
 }  // namespace opdock

@@ -115,6 +115,13 @@ std::optional<double> number_in(std::string_view text) {
   return number;
 }
 
+std::optional<int32_t> feature_number_in(std::string_view text) {
+  int32_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || text[0] == '-') return std::nullopt;
+  return number;
+}
+
 std::string_view as_plain_integer(std::string_view text) {
   const size_t sign = text.starts_with('+') || text.starts_with('-') ? 1 : 0;
   const size_t end = std::min(text.find_first_not_of("0123456789", sign), text.size());

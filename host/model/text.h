@@ -1,6 +1,7 @@
 // What features and readers do to UTF-8 text. Letters are Unicode's, whatever the user's locale is.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,8 @@ std::string_view last_characters(std::string_view text, int count);
 std::string_view trimmed(std::string_view text);
 /// Nothing, unless all of the text is one finite number.
 std::optional<double> number_in(std::string_view text);
+/// Nothing, unless all of the text is the digits of a number that fits.
+std::optional<int32_t> feature_number_in(std::string_view text);
 /// "+1" and "1.0" give "1", as programs write whole numbers in all three ways. "007" and "1.10" may be codes, and stay.
 std::string_view as_plain_integer(std::string_view text);
 

@@ -51,6 +51,7 @@ int32_t Vocabulary::add(std::string_view word) {
   if (const int32_t known = find(word); known != kUnknown) return known;
   const int32_t number = size();
   if (number == INT32_MAX) fail(ErrorKind::limit, "there are more distinct values than the limit of {}", INT32_MAX);
+  if (word.find('\0') != std::string_view::npos) fail("{} holds a NUL, which no model can store", in_quotes(word));
   Words& words = state_->words;
   words.bytes.append(word).push_back('\0');
   words.starts.push_back(words.bytes.size());
@@ -71,6 +72,14 @@ std::vector<std::string> Vocabulary::words() const {
   std::vector<std::string> all(size());
   for (int32_t number = 0; number < size(); ++number) all[number] = (*this)[number];
   return all;
+}
+
+Vocabulary Vocabulary::part(const std::vector<bool>& is_kept) const {
+  Vocabulary kept;
+  for (int32_t number = 0; number < size(); ++number) {
+    if (is_kept[number]) kept.add((*this)[number]);
+  }
+  return kept;
 }
 
 Tensor Vocabulary::packed() const {

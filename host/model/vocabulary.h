@@ -20,12 +20,14 @@ class Vocabulary {
   Vocabulary& operator=(Vocabulary&&) noexcept;
   ~Vocabulary();
 
-  /// A word holds no NUL.
+  /// Refuses a word with a NUL.
   int32_t add(std::string_view word);
   int32_t find(std::string_view word) const;
   int32_t size() const;
   std::string_view operator[](int32_t number) const;
   std::vector<std::string> words() const;
+  /// With only the words whose flag is set.
+  Vocabulary part(const std::vector<bool>& is_kept) const;
 
   /// As int32 elements: each word's bytes and a NUL, and then bytes of 1 to fill the last element.
   Tensor packed() const;

@@ -21,10 +21,12 @@ struct Registry::State {
   State(HostOptions given, const char* built_with)
       : options(std::move(given)),
         executor(make_thread_pool(options.threads)),
-        reloader(options, find_home(options, built_with)) {}
+        home(find_home(options, built_with)),
+        reloader(options, home) {}
 
   HostOptions options;
   std::shared_ptr<Executor> executor;
+  std::filesystem::path home;
   Reloader reloader;
   PerProcess<Watching> watching;
 };
@@ -35,6 +37,7 @@ Registry::Registry(HostOptions options, const char* built_with)
 Registry::~Registry() { unwatch(); }
 
 Reloader& Registry::reloader() { return state_->reloader; }
+const std::filesystem::path& Registry::home() const { return state_->home; }
 const std::shared_ptr<Executor>& Registry::executor() const { return state_->executor; }
 
 std::vector<PluginFile> Registry::add_plugins(const std::filesystem::path& place) {

@@ -13,7 +13,7 @@ namespace opdock {
 namespace {
 
 constexpr const char* kJsonLength = "Inference-Header-Content-Length";
-constexpr size_t kMostTensors = 4096;
+constexpr size_t kMostTensors = 16'384;  // More than a table has columns.
 constexpr size_t kMostTexts = 1 << 20;
 // As kDTypes, and then the one for texts.
 const std::vector<std::string> kDatatypes = {"FP32", "FP64", "FP16", "BF16", "INT32", "INT64", "BOOL", "BYTES"};
@@ -159,6 +159,7 @@ InferenceRequest read_inference_request(const HttpRequest& request,
   const JsonPlace inputs = within("the request", [&] { return root["inputs"]; });
 
   InferenceRequest read;
+  std::set<std::string> names;
   if (const auto id = optional_member(root, "id")) read.id = id->string();
   for (const JsonPlace& input : inputs.items(kMostTensors)) {
     const std::string name = input["name"].string();
@@ -166,7 +167,7 @@ InferenceRequest read_inference_request(const HttpRequest& request,
       if (const std::optional<JsonPlace> size = parameter(input, "binary_data_size")) take_bytes(*size, binary);
       continue;
     }
-    if (index_of(read.inputs, name) >= 0) input.refuse("{} is given twice", in_quotes(name));
+    if (!names.insert(name).second) input.refuse("{} is given twice", in_quotes(name));
     read.inputs.push_back(read_input(input, binary));
   }
   if (!binary.empty()) fail("the body has {} bytes more than its inputs' binary_data_size add up to", binary.size());

@@ -26,7 +26,7 @@ class RowSteps {
   void take(const Examples& batch, double rate) {
     // No branch waits for a row, so their cache misses overlap.
     size_t count = 0;
-    touched_.resize(parameter_.rows_by.empty() ? rows_.size() : batch.inputs.at(parameter_.rows_by).size());
+    touched_.resize(parameter_.rows_by.empty() ? rows_.size() : ids_in(batch).size());
     for_each_use(batch, [&](int64_t row, int32_t uses) {
       touched_[count] = row;
       count += std::exchange(rows_[row].uses_in_batch, rows_[row].uses_in_batch + uses) == 0 ? 1 : 0;
@@ -42,13 +42,18 @@ class RowSteps {
     int32_t uses_in_batch = 0;
   };
 
+  const Tensor& ids_in(const Examples& batch) const {
+    const auto sparse = batch.sparse_inputs.find(parameter_.rows_by);
+    return sparse != batch.sparse_inputs.end() ? sparse->second.ids : batch.inputs.at(parameter_.rows_by);
+  }
+
   template <class Visit>
   void for_each_use(const Examples& batch, const Visit& visit) const {
     if (parameter_.rows_by.empty()) {
       for (int64_t row = 0; row < std::ssize(rows_); ++row) visit(row, static_cast<int32_t>(batch.rows));
       return;
     }
-    const Tensor features = batch.inputs.at(parameter_.rows_by).as(DType::int32);
+    const Tensor features = ids_in(batch).as(DType::int32);
     for (const int32_t feature : features.elements<int32_t>()) {
       if (feature >= 0) visit(feature, 1);
     }
@@ -66,11 +71,19 @@ class RowSteps {
       Row& row = rows_[index];
       Elements<T> weights(all_weights + index * width_, width_);
       Elements<T> slopes(all_slopes + index * width_, width_);
-      const auto decay = static_cast<T>(parameter_.l2 * std::exchange(row.uses_in_batch, 0) / row.uses);
+      for (int64_t column = 0; column < width_ && parameter_.is_partly_fixed(); ++column) {
+        if (!parameter_.is_free[index * width_ + column]) slopes[column] = 0;
+      }
+      const int32_t uses = std::exchange(row.uses_in_batch, 0);
+      const auto decay = static_cast<T>(parameter_.l2 * uses / row.uses);
       row.squares += (slopes + decay * weights).square().sum();
       const auto size = static_cast<T>(rate / std::sqrt(row.squares + kSoftening));
       // Dividing, unlike subtracting, cannot take a weight past 0 however strong its penalty is.
       weights = (weights - size * slopes) * (1 / (1 + size * decay));
+      if (parameter_.l1 > 0) {
+        const auto reach = static_cast<T>(size * parameter_.l1 * uses / row.uses / (1 + size * decay));
+        weights -= weights.min(reach).max(-reach);
+      }
       slopes.setZero();
     }
   }

@@ -38,7 +38,8 @@ double Objective::penalty() const {
   double sum = 0;
   for (const Parameter& parameter : parameters()) {
     visit_elements(parameter.value, [&](const auto& weights) {
-      sum += parameter.l2 / 2 * weights.template cast<double>().square().sum();
+      sum += parameter.l2 / 2 * weights.template cast<double>().square().sum() +
+             parameter.l1 * weights.template cast<double>().abs().sum();
     });
   }
   return sum;

@@ -14,10 +14,15 @@ OptimiserOptions::OptimiserOptions(const JsonPlace& place)
     return given ? given->number() : usual;
   };
   if (method == Method::lbfgs) {
-    place.allow_keys({"method", "iterations", "tolerance", "patience", "seed"});
+    place.allow_keys({"method", "iterations", "tolerance", "period", "gradient_tolerance", "memories", "trials",
+                      "patience", "seed"});
     steps = count("iterations", 1000);
     patience = count("patience", 20);
     tolerance = amount("tolerance", tolerance);
+    period = count("period", period);
+    gradient_tolerance = amount("gradient_tolerance", gradient_tolerance);
+    memories = count("memories", memories);
+    trials = count("trials", trials);
   } else {
     place.allow_keys({"method", "epochs", "batch", "rate", "patience", "seed"});
     steps = count("epochs", 10);

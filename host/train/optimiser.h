@@ -16,6 +16,10 @@ struct OptimiserOptions {
   int64_t patience;  ///< Steps without a better score on the dev split, after which training stops.
   uint64_t seed = 0;
   double tolerance = 1e-10;
+  int64_t period = 0;  ///< The steps over which `tolerance` holds; 0 for each of several in a row.
+  double gradient_tolerance = 0;
+  int64_t memories = 10;
+  int64_t trials = 50;
   int64_t batch = 16;
   double rate = 0.1;
 };
@@ -30,6 +34,8 @@ class Optimiser {
   /// Changes the parameters, and returns the objective or an estimate of it. It returns nothing, and leaves them as
   /// they were, if it has converged or is stopped before it has anything better.
   virtual std::optional<double> step(const Pulse& pulse) = 0;
+  /// A method that runs for a set time has always done so.
+  virtual bool has_converged() const { return true; }
 };
 
 /// The objective and the examples must outlive these.

@@ -57,8 +57,6 @@ PredictedFile predict_file(const Model& model, const std::filesystem::path& file
     } catch (const Error& error) {
       predicted.warnings.push_back(fmt::format("{} is not scored: {}", file.string(), error.what()));
     }
-    if (examples.gold && !examples.gold->warning.empty())
-      predicted.warnings.push_back(fmt::format("{}: {}", file.string(), examples.gold->warning));
     for (const std::string& doubt : model.feeds.doubts(data->table(), examples))
       predicted.warnings.push_back(fmt::format("{}: {}", file.string(), doubt));
     if (!spans && !data->file().survives_writing()) {

@@ -38,8 +38,14 @@ Scorer::Scorer(const Model& model) : model_(model) {
     for (const JsonPlace& place : list.items(kMostMetrics)) metrics_.push_back(read_metric(place, model));
     if (metrics_.empty()) list.expected("at least one metric");
   });
-  if (std::ranges::count(metrics_, Kind::loss, &Metric::kind) > 0)
+  if (std::ranges::count(metrics_, Kind::loss, &Metric::kind) == 0) return;
+  try {
     loss_pipeline_ = model.recipe.pipeline_for({model.recipe.loss()});
+  } catch (const Error& error) {
+    // A model predicts without the plugin of its loss.
+    if (error.kind() != ErrorKind::not_found) throw;
+    std::erase_if(metrics_, [](const Metric& metric) { return metric.kind == Kind::loss; });
+  }
 }
 
 Scorer::Metric Scorer::read_metric(const JsonPlace& place, const Model& model) {

@@ -5,14 +5,17 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "data/data_file.h"
+#include "model/given_table.h"
+#include "model/training_config.h"
+#include "train/free_elements.h"
 
 namespace opdock {
 namespace {
 
 constexpr int64_t kTrialUnits = 16;
-constexpr int64_t kLargestParameter = int64_t{1} << 30;
 
 // The parameters that scored best on the dev split.
 class BestSoFar {
@@ -53,38 +56,62 @@ Examples trial_of(const Examples& examples) {
   return trial;
 }
 
+std::string title_of(const std::string& name, const Split& split) {
+  const auto* const file = std::get_if<std::filesystem::path>(&split);
+  return file ? file->string() : fmt::format("the {} data", name);
+}
+
 }  // namespace
 
-Trainer::Trainer(Model& model, const std::map<std::string, std::filesystem::path>& files, const std::string& encoding,
-                 std::optional<uint64_t> seed)
+Recipe recipe_for(Host& host, const Training& training) {
+  const bool is_text = !training.config_text.empty();
+  const std::filesystem::path source = is_text ? training.config : find_training_config(training.config, host.home());
+  Json config =
+      is_text ? within_file(source, [&] { return parse_json(training.config_text); }) : read_training_config(source);
+  for (const auto& [key, value] : training.settings)
+    change_setting(config, key,
+                   Json::accept(value) ? within(key, [&, &text = value] { return parse_json(text); }) : Json(value));
+  read_template_files(config, {});
+  return Recipe::from_json(host, std::move(config), source);
+}
+
+Trainer::Trainer(Model& model, const Training& training)
     : model_(model),
       options_(
           within_file(model.recipe.source(), [&] { return OptimiserOptions(model.recipe.settings()["optimiser"]); })),
       scorer_(model),
-      predictor_(model, scorer_.needs_probabilities()) {
-  options_.seed = seed.value_or(options_.seed);
-  read_split(std::string(kTrainSplit), files.at(std::string(kTrainSplit)), encoding);
-  for (const auto& [split, file] : files) {
-    if (split != kTrainSplit) read_split(split, file, encoding);
+      predictor_(model, scorer_.needs_probabilities()),
+      warn_(training.warn ? training.warn : [](const std::string& /*warning*/) {}) {
+  const auto fitted = training.splits.find(std::string(kTrainSplit));
+  if (fitted == training.splits.end()) fail(R"(one split must be named "{}")", kTrainSplit);
+  read_split(fitted->first, fitted->second, training.encoding);
+  for (const auto& [name, split] : training.splits) {
+    if (name != kTrainSplit) read_split(name, split, training.encoding);
   }
   start_parameters();
-  for (const auto& [split, examples] : splits_) {
+  for (auto& [name, examples] : splits_) {
+    for (auto& [input, rows] : examples.sparse_inputs) rows = rows.without_zeros();
     const Examples trial = trial_of(examples);
     const Predictions predictions = predictor_.predict(trial);
-    within(files.at(split).string(), [&] { scorer_.score(trial, predictions); });
+    within(title_of(name, training.splits.at(name)), [&] { scorer_.score(trial, predictions); });
   }
 }
 
-void Trainer::read_split(const std::string& split, const std::filesystem::path& file, const std::string& encoding) {
-  within_file(file, [&] {
-    const std::unique_ptr<DataFile> data = DataFile::read(file, model_.reading(encoding, /*needs_label=*/true));
-    Examples& examples = splits_[split];
-    examples = split == kTrainSplit ? model_.feeds.learn(data->table()) : model_.feeds.encode(data->table());
-    if (!examples.gold) examples.gold = model_.feeds.label().read(data->table(), examples.counts);
-    if (!examples.gold->warning.empty()) warnings_.push_back(file.string() + ": " + examples.gold->warning);
-    for (const std::string& doubt : model_.feeds.doubts(data->table(), examples))
-      warnings_.push_back(file.string() + ": " + doubt);
-  });
+void Trainer::read_split(const std::string& name, const Split& split, const std::string& encoding) {
+  const DataOptions options = model_.reading(encoding, /*needs_label=*/true);
+  const std::string title = title_of(name, split);
+  if (const Rows* const rows = std::get_if<Rows>(&split)) {
+    within(title, [&] { blaming(ErrorKind::bad_data, [&] { encode_split(name, table_of(*rows, options), title); }); });
+  } else {
+    within_file(title, [&] { encode_split(name, DataFile::read(title, options)->table(), title); });
+  }
+}
+
+void Trainer::encode_split(const std::string& name, const Table& table, const std::string& title) {
+  Examples& examples = splits_[name];
+  examples = name == kTrainSplit ? model_.feeds.learn(table) : model_.feeds.encode(table);
+  if (!examples.gold) examples.gold = model_.feeds.label().read(table, examples.counts);
+  for (const std::string& doubt : model_.feeds.doubts(table, examples)) warn_(fmt::format("{}: {}", title, doubt));
 }
 
 void Trainer::start_parameters() {
@@ -95,27 +122,30 @@ void Trainer::start_parameters() {
       if (type.size() > kLargestParameter)
         fail(ErrorKind::limit, "its shape is {}, and the limit is {} elements", text_of(type.shape), kLargestParameter);
     });
-    if (parameter.deviation == 0) {
-      parameter.value = Tensor::filled(type, 0);
-      continue;
-    }
+    parameter.value = Tensor::filled(type, 0);
+    parameter.is_free = free_elements(parameter, splits_.find(kTrainSplit)->second);
+    if (parameter.deviation == 0) continue;
     const Tensor values({DType::float64, type.shape});
     boost::random::normal_distribution<double> normal(0, parameter.deviation);
     std::ranges::generate(values.elements<double>(), [&] { return normal(random); });
+    for (size_t at = 0; at < parameter.is_free.size(); ++at) {
+      if (!parameter.is_free[at]) values.elements<double>()[at] = 0;
+    }
     parameter.value = values.as(type.dtype);
   }
 }
 
-void Trainer::optimise(Objective& objective, const std::function<bool(const Progress&)>& observe, Report& report) {
+void Trainer::optimise(Objective& objective, const std::function<bool(const TrainingProgress&)>& observe,
+                       Report& report) {
   const Examples& examples = splits_.find(kTrainSplit)->second;
   const auto dev = splits_.find(kDevSplit);
   const std::unique_ptr<Optimiser> optimiser =
       (options_.method == OptimiserOptions::Method::lbfgs ? lbfgs : adagrad)(objective, examples, options_);
   BestSoFar best(model_.parameters);
-  Progress progress{options_.step_name(), options_.steps};
+  TrainingProgress progress{options_.step_name(), options_.steps};
   const Pulse pulse = [&](double share) {
     progress.share_of_next = share;
-    if (!observe(progress)) report.ending = TrainingEnd::interrupted;
+    if (observe && !observe(progress)) report.ending = TrainingEnd::interrupted;
     return report.ending != TrainingEnd::interrupted;
   };
   while (progress.steps < options_.steps && report.ending == TrainingEnd::finished) {
@@ -136,12 +166,17 @@ void Trainer::optimise(Objective& objective, const std::function<bool(const Prog
   }
   if (report.ending == TrainingEnd::interrupted && progress.steps == 0)
     fail("interrupted before the first step, so no model was written");
+  if (report.ending == TrainingEnd::finished && !optimiser->has_converged()) {
+    warn_(
+        fmt::format("it stopped at the limit of {} iterations, before it had converged; more would lower the objective",
+                    options_.steps));
+  }
   best.restore();
   report.steps = progress.steps;
   report.kept_step = dev == splits_.end() ? progress.steps : best.step();
 }
 
-Report Trainer::run(const std::function<bool(const Progress&)>& observe) {
+Report Trainer::run(const std::function<bool(const TrainingProgress&)>& observe) {
   const Examples& examples = splits_.find(kTrainSplit)->second;
   Objective objective(model_);
   objective.require_additive(trial_of(examples));
@@ -151,6 +186,7 @@ Report Trainer::run(const std::function<bool(const Progress&)>& observe) {
   report.optimiser_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.objective = objective.value(examples);
   for (const auto& [name, split] : splits_) report.scores[name] = score(split);
+  model_.forget_unused_features();
   return report;
 }
 

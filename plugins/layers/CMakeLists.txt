@@ -7,7 +7,8 @@ endif()
 
 # Eigen chooses its instruction set for a whole file, so the kernels that use it are compiled for the baseline alone.
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-opdock_add_plugin(layers SOURCES plugin.cpp linear.cpp elementwise.cpp CPU_KERNELS feature_sum.cpp LIBRARIES Eigen3::Eigen)
+opdock_add_plugin(layers SOURCES plugin.cpp linear.cpp elementwise.cpp CPU_KERNELS feature_sum.cpp sparse_linear.cpp
+  LIBRARIES Eigen3::Eigen)
 if(PROJECT_IS_TOP_LEVEL OR OPDOCK_TESTS)
   opdock_add_plugin_test(layers SOURCES layers_test.cpp)
 endif()

@@ -42,6 +42,23 @@ TEST(Linear, IsRightAcrossTiles) {
   EXPECT_EQ(disagreement(op_under_test("linear"), inputs, {}, 1e-4), "");
 }
 
+// Its vectors overlap in a different way at each width.
+TEST(SparseLinear, IsLinearAtEveryWidth) {
+  const Tensor matrix = Tensor::of<double>({3, 4}, {0, 2, 0, -1, 0, 0, 0, 0, 5, 0.5, 0, 0});
+  for (int64_t width = 1; width < 90; ++width) {
+    SCOPED_TRACE(width);
+    Tensors inputs = {{"X", matrix}, {"Weight", random_normal({4, width}, 1)}, {"Bias", random_normal({width}, 2)}};
+    const Tensors dense = op_under_test("linear").call(inputs);
+    inputs["X"] = Tensor::of<double>({5}, {2, -1, 3, 0.5, 2});
+    inputs["Ids"] = Tensor::of<int32_t>({5}, {1, 3, 0, 1, 0});
+    inputs["Offsets"] = Tensor::of<int64_t>({4}, {0, 2, 2, 5});
+    EXPECT_EQ(difference(op_under_test("sparse_linear").call(inputs), dense, 1e-13), "");
+    EXPECT_EQ(gradient_error(op_under_test("sparse_linear"), inputs), "");
+    EXPECT_EQ(disagreement(op_under_test("sparse_linear"), inputs), "");
+  }
+  EXPECT_EQ(example_failure(op_under_test("sparse_linear")), "");
+}
+
 TEST(Layers, DoNotOverflow) {
   const Tensors inputs = {{"X", Tensor::of<double>({3}, {-700, 1e4, -HUGE_VAL})}};
   const auto out = [](const std::vector<double>& values) { return Tensors{{"Out", Tensor::of({3}, values)}}; };
@@ -52,7 +69,7 @@ TEST(Layers, DoNotOverflow) {
 TEST(FeatureSum, NamesABadFeature) {
   const Tensors inputs = {{"Table", random_normal({3, 2}, 1)}, {"Ids", Tensor::of<int32_t>({2, 1}, {0, 3})}};
   EXPECT_EQ(error_of([&] { op_under_test("feature_sum").call(inputs); }),
-            "feature_sum 1.0.0: Ids[1] is 3; a feature must be -1, or from 0 to below 3");
+            "feature_sum 1.1.0: Ids[1] is 3; a feature must be -1, or from 0 to below 3");
 }
 
 }  // namespace

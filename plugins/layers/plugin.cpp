@@ -1,5 +1,6 @@
 // What the layers take and give.
 #include <opdock/sdk/entry.h>
+#include <opdock/sdk/offsets.h>
 
 #include <cmath>
 
@@ -11,15 +12,19 @@ void require_matrix(const Inference& shapes, Key input, const char* form) {
   if (shapes.input(input).rank() != 2) fail(shapes.has_shape(input), "; it must be ", form);
 }
 
-void infer_linear(Inference& shapes) {
-  require_matrix(shapes, "X", "[rows, features]");
+void require_weight_and_bias(const Inference& shapes) {
   require_matrix(shapes, "Weight", "[features, outputs]");
-  if (!may_match(shapes.input("Weight").dim(0), shapes.input("X").dim(1)))
-    fail(shapes.has_shape("Weight"), " but ", shapes.has_shape("X"), "; it needs a row for each of X's columns");
   if (const Tensor bias = shapes.input("Bias")) {
     if (!may_match(bias.shape(), shapes.input("Weight").shape().last(1)))
       fail(shapes.has_shape("Bias"), " but ", shapes.has_shape("Weight"), "; it needs an element for each column");
   }
+}
+
+void infer_linear(Inference& shapes) {
+  require_matrix(shapes, "X", "[rows, features]");
+  require_weight_and_bias(shapes);
+  if (!may_match(shapes.input("Weight").dim(0), shapes.input("X").dim(1)))
+    fail(shapes.has_shape("Weight"), " but ", shapes.has_shape("X"), "; it needs a row for each of X's columns");
   shapes.set_output(0, shapes.input("X").dtype(), {shapes.dim("X", 0), shapes.dim("Weight", 1)});
 }
 
@@ -49,6 +54,51 @@ Op linear() {
                          {"Weight@GRAD", {2, 1}, {2, 4}},
                          {"Bias@GRAD", {1}, {2}}}}},
       .sample = sample_linear,
+  };
+}
+
+void infer_sparse_linear(Inference& shapes) {
+  if (shapes.input("X").rank() != 1) fail(shapes.has_shape("X"), "; it must be [values]");
+  shapes.require_same_shape("Ids", "X");
+  if (shapes.input("Offsets").rank() != 1 || shapes.input("Offsets").dim(0) == 0)
+    fail(shapes.has_shape("Offsets"), "; it must be [rows + 1]");
+  require_weight_and_bias(shapes);
+  shapes.set_output(0, shapes.input("X").dtype(), {shapes.dim("Offsets", 0) - 1, shapes.dim("Weight", 1)});
+}
+
+void sample_sparse_linear(const Sampler& sampler) {
+  const int64_t features = sampler.choose(1, 50);
+  const int64_t outputs = sampler.choose(1, 90);
+  sampler.normal("X", {sampler.size()});
+  sampler.normal("Weight", {features, outputs}, 0.1);
+  if (sampler.toss()) sampler.normal("Bias", {outputs});
+  sampler.integers("Ids", {sampler.size()}, 0, features - 1);
+  sampler.offsets("Offsets", 1 + sampler.size() / 8, sampler.size());
+}
+
+Op sparse_linear() {
+  return {
+      .name = "sparse_linear",
+      .doc = "As linear, for a matrix that is mostly zeros. Weight's gradient touches only the rows that Ids lists.",
+      .inputs = {{"X", "[V]: the matrix's values, row by row.", kFullFloats},
+                 {"Weight", "[K, M].", kFullFloats},
+                 {"Ids", "[V]: each value's column, below K.", kIntegers},
+                 {"Offsets", "[N + 1]: where each row's values start, and then V.", kIntegers},
+                 {"Bias", "[M].", kFullFloats, kOptional}},
+      .outputs = {{"Out", "[N, M].", kFullFloats}},
+      .infer = infer_sparse_linear,
+      .gradient = Gradient{.inputs = {"X", "Weight", "Bias"}, .offers_loss = false, .accumulated = {"Weight"}},
+      .rules = offset_rules({"a column must be from 0 to below {}"}),
+      .examples = {{.doc = "the rows 1, 0, 2 and 0, 0, 3",
+                    .given = {{"X", {3}, {1, 2, 3}},
+                              {"Weight", {3, 1}, {1, 10, 100}},
+                              {"Ids", {3}, {0, 2, 2}},
+                              {"Offsets", {3}, {0, 2, 3}},
+                              {"Out@GRAD", {2, 1}, {1, 2}}},
+                    .expected = {{"Out", {2, 1}, {201, 300}},
+                                 {"X@GRAD", {3}, {1, 100, 200}},
+                                 {"Weight@GRAD", {3, 1}, {1, 0, 8}}}}},
+      .sample = sample_sparse_linear,
   };
 }
 
@@ -144,9 +194,9 @@ Op add() {
 
 Plugin describe() {
   return {.name = "layers",
-          .version = {1, 0, 0},
+          .version = {1, 1, 0},
           .doc = "What a small model needs in front of its loss, for the CPU.",
-          .ops = {linear(), feature_sum(), sigmoid(), softmax(), add(), scale()}};
+          .ops = {linear(), feature_sum(), sigmoid(), softmax(), add(), scale(), sparse_linear()}};
 }
 
 }  // namespace

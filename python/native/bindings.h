@@ -9,6 +9,7 @@ namespace nb = nanobind;
 
 void bind_op(nb::module_& module);
 void bind_host(nb::module_& module);
+void bind_model(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_raw_call(nb::module_& module);
 void bind_tensor_op(nb::module_& module);

@@ -51,6 +51,8 @@ class WithoutGil {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
+using Unlocked = nb::call_guard<WithoutGil>;
+
 class WithGil {
  public:
   WithGil() = default;

@@ -8,42 +8,12 @@
 #include <opdock/host.h>
 
 #include "arrays.h"
-#include "gil.h"
+#include "listening_host.h"
 
 namespace opdock::python {
 namespace {
 
 namespace fs = std::filesystem;
-using Unlocked = nb::call_guard<WithoutGil>;
-
-class ListeningHost {
- public:
-  ListeningHost(HostOptions options, nb::callable listener)
-      : listener_(std::move(listener)),
-        host_(std::make_unique<Host>(std::move(options))),
-        subscription_(host_->subscribe([this](const Event& event) {
-          const WithGil gil;
-          try {
-            call_python(listener_, name_of(event.kind), event.file, nb::bytes(event.message.c_str()));
-          } catch (nb::python_error& error) {
-            error.discard_as_unraisable("an opdock listener");
-          }
-        })) {}
-  ListeningHost(const ListeningHost&) = delete;
-  ListeningHost& operator=(const ListeningHost&) = delete;
-  ~ListeningHost() {
-    const WithoutGil released;
-    subscription_.reset();
-    host_.reset();
-  }
-
-  Host* operator->() const { return host_.get(); }
-
- private:
-  nb::callable listener_;
-  std::unique_ptr<Host> host_;
-  std::shared_ptr<void> subscription_;
-};
 
 // They borrow the arrays.
 Tensors tensors_in(const nb::dict& given, std::vector<InputArray>& arrays) {

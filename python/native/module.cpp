@@ -63,6 +63,7 @@ NB_MODULE(_native, module) {
   bind_errors(module);
   bind_op(module);
   bind_host(module);
+  bind_model(module);
   bind_function(module);
   bind_raw_call(module);
   bind_tensor_op(module);

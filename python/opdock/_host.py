@@ -3,20 +3,20 @@
 import atexit
 import json
 import os
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from opdock import _native
+from opdock import _model, _native
 from opdock._following import F, Followers, Namespace
 from opdock._function import Function
 from opdock._installation import HOME
+from opdock._model import Model, PathLike, TrainingWarning
 from opdock._pipeline import Pipeline
 from opdock._schema import Schema
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,33 @@ class Host:
         if isinstance(pipeline, Mapping):
             return Pipeline(self._native.parse(json.dumps(pipeline, default=os.fspath), device))
         return Pipeline(self._native.load(pipeline, device))
+
+    def load_model(self, file: PathLike) -> Model:
+        """Reads a model that `opdock train` or `Model.save` wrote."""
+        return Model(_native.Model.load(self._native, file), self._native)
+
+    def train(
+        self,
+        config: PathLike | Mapping[str, Any],
+        data: Any,
+        *,
+        dev: Any = None,
+        test: Any = None,
+        settings: Mapping[str, Any] | None = None,
+        encoding: str = "UTF-8",
+        verbose: bool = False,
+    ) -> Model:
+        """As `opdock train`. `config` is a preset's name, a file or its parsed JSON.
+
+        Each split is a file's path, or data as a `Model` takes it, with its labels. `dev` stops training early, and
+        `test` is only scored. `settings` change the config's "train", as in {"parameters.weights.l1": 0.1}.
+        """
+        splits, on_step = {"train": data, "dev": dev, "test": test}, _model.show_step if verbose else None
+
+        def warn(text: str) -> None:
+            warnings.warn(text, TrainingWarning, stacklevel=4)
+
+        return _model.train(self._native, config, splits, settings or {}, encoding, on_step, warn)
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """The listener runs on the thread that loads or reloads. Call the result to end that."""

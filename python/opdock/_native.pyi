@@ -1,5 +1,6 @@
 import os
 from collections.abc import Callable, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,6 +49,42 @@ class Pipeline:
     def inputs(self) -> dict[str, _Type]: ...
     def outputs(self) -> dict[str, _Type]: ...
     def nodes(self) -> list[tuple[str, str, Path]]: ...
+
+class Rows:
+    offsets: list[int]
+
+    def add_column(self, name: str, cells: list[str], /) -> None: ...
+    def add_items(self, sentences: Sequence[Any], /) -> None: ...
+
+class Extra(Enum):
+    none = 0
+    marginals = 1
+    spans = 2
+
+class Model:
+    """As TrainedModel in opdock/training.h."""
+
+    @staticmethod
+    def load(host: Host, file: _Path, /) -> Model: ...
+    @staticmethod
+    def train(
+        host: Host,
+        config: _Path,
+        config_text: str,
+        settings: list[tuple[str, str]],
+        splits: dict[str, _Path | Rows],
+        encoding: str,
+        warn: Callable[[str], None],
+        on_step: Callable[[str, int, float], None] | None,
+        /,
+    ) -> Model: ...
+    def save(self, file: _Path, /) -> None: ...
+    def report(self) -> str: ...
+    def describe(self, strongest: int, /) -> str: ...
+    def feature_weights(self) -> list[tuple[str, str, float]]: ...
+    def move_weights(self) -> list[tuple[str, str, float]]: ...
+    def predict(self, rows: Rows, extra: Extra, /) -> tuple[list[Any], Any, list[Any], list[str]]:
+        """The labels or numbers, the marginals, the spans, and any warnings."""
 
 class Host:
     def __init__(

@@ -60,6 +60,8 @@ class Registry {
   /// Of every place that is searched, by a host's pipelines too.
   std::vector<PluginFile> plugin_files();
 
+  /// The folder of opdock's own plugins and presets.
+  const std::filesystem::path& home() const;
   /// The thread pool, of HostOptions::threads.
   const std::shared_ptr<Executor>& executor() const;
 

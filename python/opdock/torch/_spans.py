@@ -1,24 +1,14 @@
 """The entities that decoded tags mark, each with its probability."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from opdock._span import Span
 from opdock.torch._constraints import OUTSIDE, TagNames, parts_of
 from opdock.torch._function import ops
 
 _LETTERS, _OPENING, _CLOSING = "BIMELSU", "BSU", "ELSU"
-
-
-class Span(NamedTuple):
-    """An entity. Its tags are `decode(emissions, mask)[sequence][start:end]`, so only steps that are on are counted."""
-
-    start: int
-    end: int
-    type: str
-    probability: float
 
 
 class SpanTags:
