@@ -12,7 +12,12 @@ from tables import Table
 from timing import Opdock
 
 SETTINGS: dict[str, dict[str, Any]] = {
-    "c1 = c2 = 0.1, for 100 iterations": {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True},
+    "c1 = c2 = 0.1, for 100 iterations": {
+        "c1": 0.1,
+        "c2": 0.1,
+        "max_iterations": 100,
+        "all_possible_transitions": True,
+    },
     "c1 = c2 = 0.1, to convergence": {"c1": 0.1, "c2": 0.1, "all_possible_transitions": True},
     "The defaults, to convergence": {},
 }
@@ -48,7 +53,9 @@ def beside_sklearn_crfsuite(opdock: Opdock) -> Iterator[Table]:
     sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
     from conll import as_bio, entities, span_scores
 
-    train, test = (examples_in(Path(os.environ["OPDOCK_DATA"], "conll2000", name)) for name in ("train.txt", "test.txt"))
+    train, test = (
+        examples_in(Path(os.environ["OPDOCK_DATA"], "conll2000", name)) for name in ("train.txt", "test.txt")
+    )
     columns = ["Settings", "Trainer", "Iterations", "Objective", "Weights", "Test F1", "Fit, s", "Predict, s"]
     table = Table("Feature dicts on CoNLL-2000", columns)
     for name, settings in SETTINGS.items():

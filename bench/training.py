@@ -52,9 +52,7 @@ def beside_crfsuite(opdock: Opdock) -> Iterator[Table]:
 
 def svmlight(rows: int, features: int) -> str:
     draw = random.Random(0)
-    lines = (
-        " ".join(f"{number}:1" for number in sorted(draw.sample(range(1, features + 1), 20))) for _ in range(rows)
-    )
+    lines = (" ".join(f"{number}:1" for number in sorted(draw.sample(range(1, features + 1), 20))) for _ in range(rows))
     return "".join(f"{draw.randrange(3)} qid:{row // 20} {line}\n" for row, line in enumerate(lines))
 
 

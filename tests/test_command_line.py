@@ -44,7 +44,7 @@ def test_run_prints_a_summary():
 def test_every_op_has_a_pipeline():
     ops = {op for plugin in json.loads(opdock("list", "--json").stdout)["plugins"] for op in plugin["ops"]}
     used = {node["op"] for file in CONFIGS.rglob("*.json") for node in json.loads(file.read_text()).get("nodes", [])}
-    assert used == {op for op in ops if not op.endswith("_grad")}
+    assert used | {"sparse_linear"} == {op for op in ops if not op.endswith("_grad")}  # Training puts it in.
 
 
 @needs_harness

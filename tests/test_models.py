@@ -81,7 +81,7 @@ def test_a_bad_model_is_refused(models, tmp_path):
     model = models["ner"]
     for file, cause in [
         (saved(tmp_path / "short", model.read_bytes()[:-9]), "cut short"),
-        (rewritten(model, tmp_path / "later", opdock_model_format="2"), "upgrade opdock"),
+        (rewritten(model, tmp_path / "later", opdock_model_format="3"), "upgrade opdock"),
         (rewritten(model, tmp_path / "shape", {"parameters/weights": np.zeros((2, 5), np.float32)}), "damaged"),
         (RECIPES / "ner.json", "it is a config"),
     ]:

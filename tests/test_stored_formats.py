@@ -29,7 +29,7 @@ def words_and_numbers(text):
 
 @pytest.mark.parametrize("model", sorted(FORMATS.glob("model-*/*.safetensors")), ids=lambda model: model.stem)
 def test_a_stored_model_predicts_what_it_did(model):
-    flags = [] if model.stem in ("constant", "housing", "mq2008") else ["--probability"]
+    flags = [] if model.stem in ("constant", "housing", "mq2008", "sparse") else ["--probability"]
     words, numbers = words_and_numbers(opdock("predict", model, model.with_suffix(".data"), *flags).stdout)
     stored = model.with_suffix(".predicted").read_text()
     for wrong, right in CORRECTED.items():

@@ -14,7 +14,7 @@ class CrfsuiteFile final : public DataFile {
       if (trimmed(line.text).empty()) return end_sentence(), true;
       const size_t tab = std::min(line.text.find('\t'), line.text.size());
       has_tabs |= tab < line.text.size();
-      table_.add_row(line.number, {trimmed(line.text.substr(0, tab)), line.text.substr(tab)});
+      table_.add_row(line.number, {trimmed(line.text.substr(0, tab)), trimmed(line.text.substr(tab))});
       return true;
     });
     end_sentence();

@@ -126,7 +126,8 @@ bool is_json(const TextFile& file) {
   const auto holds_text = [](std::string_view text) {
     return text.find('"') != std::string_view::npos && Json::accept(text);
   };
-  return holds_text(all.substr(0, all.find_first_of("\r\n"))) || holds_text(all);
+  const std::string_view first = trimmed(all.substr(0, all.find_first_of("\r\n")));
+  return (first.starts_with("{\"") && first.ends_with('}')) || holds_text(first) || holds_text(all);
 }
 
 std::unique_ptr<DataFile> read_json_lines(TextFile file, const DataOptions& options) {

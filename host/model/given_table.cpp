@@ -61,7 +61,7 @@ void name_labels(Table& table, const DataOptions& options) {
   const std::optional<int> column = table.find(options.label);
   for (int64_t row = 0; column && row < table.rows(); ++row) {
     std::string_view& cell = table.cells[row * table.names().size() + *column];
-    const std::optional<int32_t> number = feature_number_in(cell);
+    const std::optional<int32_t> number = feature_number_in(as_plain_integer(cell));
     if (!number || (options.label_names.empty() && !options.label_marks_spans)) continue;
     if (std::cmp_less(*number, options.label_names.size())) {
       cell = options.label_names[*number];
@@ -121,6 +121,8 @@ Table table_of(const Rows& rows, const DataOptions& options) {
     if (!group.empty() && table.find(group)) table.group_name = group;
   } else if (!group.empty() && table.find(group)) {
     table.group_by(group);
+  } else if (options.has_sentences()) {
+    fail("its rows are in no sentences; give each column as a list of tokens for each sentence");
   }
   return table;
 }

@@ -14,7 +14,8 @@ constexpr std::string_view kDigits = "0123456789";
 bool marks_a_gap(const std::string& lower) {
   constexpr std::array kMarks = {"na",  "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null",    "none",   "nil",
                                  "\\n", "?",   "-",    "--",   "–",    "—",   ".",    "missing", "unknown"};
-  return std::ranges::count(kMarks, lower) > 0;
+  const bool is_spreadsheet_error = lower.starts_with('#') && (lower.ends_with('!') || lower.ends_with('?'));
+  return is_spreadsheet_error || std::ranges::count(kMarks, lower) > 0;
 }
 
 // Such as 1,234 and 1 234 567.5, but not 0,123 or 12,34.
@@ -40,13 +41,14 @@ std::string advice_on_number(std::string_view text, std::string_view for_words) 
   std::string with_point(text);
   std::ranges::replace(with_point, ',', '.');
   if (number_in(with_point)) return "write its decimal mark as a point";
+  if (number_in(folded(text))) return "write it in digits of the usual width";
   if (text.starts_with("−")) return "write its minus sign as a hyphen";
   const size_t first = text.find_first_of(kDigits);
   const size_t end = text.find_last_of(kDigits) + 1;
   if (first != std::string_view::npos && word_shape(text.substr(0, first)).find_first_of("xX") == std::string::npos &&
       text.substr(first, end - first).find_first_not_of("0123456789.,") == std::string_view::npos)
     return fmt::format("save the column as plain numbers, with no unit or currency sign; or else {}", for_words);
-  return std::string(for_words);
+  return fmt::format("mend the cell, or else {}", for_words);
 }
 
 }  // namespace opdock

@@ -57,8 +57,8 @@ std::vector<double> Table::numbers(int column, bool is_label) const {
       value = number_in(with_point);
     }
     if (!value) {
-      const char* const for_words = is_label ? R"(to predict classes, feed the column as a "class")"
-                                             : R"(list its column under "categories", or under "except")";
+      const char* const for_words =
+          is_label ? R"(feed the column as a "class")" : R"(list its column under "categories", or under "except")";
       refuse(row, "{} is {}, which is no number; {}", in_quotes(names_[column]), in_quotes(text),
              advice_on_number(text, for_words));
     }

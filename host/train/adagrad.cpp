@@ -17,7 +17,9 @@ class RowSteps {
       : parameter_(parameter),
         gradient_(std::move(gradient)),
         rows_(parameter.value.shape().empty() ? 1 : parameter.value.shape()[0]),
-        width_(parameter.value.size() / std::max<int64_t>(std::ssize(rows_), 1)) {
+        width_(parameter.value.size() / std::max<int64_t>(std::ssize(rows_), 1)),
+        l1_due_(parameter.l1 > 0 ? rows_.size() : 0),
+        l1_paid_(parameter.l1 > 0 ? parameter.value.size() : 0) {
     examples.for_each_batch([&](const Examples& batch) {
       for_each_use(batch, [&](int64_t row, int32_t uses) { rows_[row].uses += uses; });
     });
@@ -81,10 +83,23 @@ class RowSteps {
       // Dividing, unlike subtracting, cannot take a weight past 0 however strong its penalty is.
       weights = (weights - size * slopes) * (1 / (1 + size * decay));
       if (parameter_.l1 > 0) {
-        const auto reach = static_cast<T>(size * parameter_.l1 * uses / row.uses / (1 + size * decay));
-        weights -= weights.min(reach).max(-reach);
+        l1_due_[index] += size * parameter_.l1 * uses / row.uses;
+        collect_l1(all_weights, index);
       }
       slopes.setZero();
+    }
+  }
+
+  // A weight at 0 owes the penalty that it could not pay, so noise does not lift it off again (Tsuruoka et al., 2009).
+  template <class T>
+  void collect_l1(T* weights, int64_t row) {
+    const double due = l1_due_[row];
+    for (int64_t at = row * width_; at < (row + 1) * width_; ++at) {
+      const double before = weights[at];
+      const double after =
+          before > 0 ? std::max(0.0, before - due - l1_paid_[at]) : std::min(0.0, before + due - l1_paid_[at]);
+      weights[at] = static_cast<T>(after);
+      l1_paid_[at] += after - before;
     }
   }
 
@@ -96,6 +111,8 @@ class RowSteps {
   Tensor gradient_;
   std::vector<Row> rows_;
   int64_t width_;
+  std::vector<double> l1_due_;
+  std::vector<double> l1_paid_;  ///< For each weight, with the sign of the change.
   std::vector<int64_t> touched_;
 };
 

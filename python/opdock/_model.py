@@ -114,12 +114,15 @@ def train(
     encoding: str,
     on_step: Callable[[str, int, float], None] | None,
     warn: Callable[[str], None],
+    reads_items: bool = False,
 ) -> Model:
     def dumped(value: Any) -> str:
         return json.dumps(value, default=lambda each: each.tolist() if hasattr(each, "tolist") else os.fspath(each))
 
     given = {name: each for name, each in splits.items() if each is not None}
-    rows = {name: Rows(each) for name, each in given.items() if not isinstance(each, str | os.PathLike)}
+    rows = {
+        name: Rows(each, (), reads_items) for name, each in given.items() if not isinstance(each, str | os.PathLike)
+    }
     source, text = ("the config", dumped(config)) if isinstance(config, Mapping) else (config, "")
     changes = [(key, dumped(value)) for key, value in settings.items()]
     sources = {name: rows[name].native if name in rows else each for name, each in given.items()}

@@ -37,8 +37,12 @@ def _columns_of(data: Any, names: Sequence[str], reads_items: bool) -> dict[str,
     table: Any = data
     if hasattr(table, "keys") or hasattr(table, "columns"):
         columns = {str(name): table[name] for name in getattr(table, "columns", table)}
-        if single := [name for name, each in columns.items() if isinstance(each, str) or not isinstance(each, Iterable)]:
-            raise _native.BadCallError(f"the column {single[0]!r} must be a list, with an entry for each row or sentence")
+        if single := [
+            name for name, each in columns.items() if isinstance(each, str) or not isinstance(each, Iterable)
+        ]:
+            raise _native.BadCallError(
+                f"the column {single[0]!r} must be a list, with an entry for each row or sentence"
+            )
         return {name: list(each) for name, each in columns.items()}
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "fiu":
         if data.shape[1] != len(names):
@@ -71,12 +75,12 @@ class Rows:
         columns = _columns_of(data, names, reads_items)
         listed = {name: each for name, each in columns.items() if any(map(_is_list, each))}
         if listed:
-            self._add_sentences(listed)
+            self._add_sentences(listed, reads_items)
         for name, cells in {} if listed else columns.items():
             self.native.add_column(name, _texts(cells))
         self.count = max(map(len, columns.values()), default=0) if self.lengths is None else sum(self.lengths)
 
-    def _add_sentences(self, columns: dict[str, list[Any]]) -> None:
+    def _add_sentences(self, columns: dict[str, list[Any]], reads_items: bool) -> None:
         first = next(iter(columns))
         for name, sentences in columns.items():
             lengths = [len(each) if _is_list(each) else -1 for each in sentences]
@@ -85,7 +89,7 @@ class Rows:
             self.lengths = lengths if self.lengths is None else self.lengths
             if lengths != self.lengths:
                 self.left_out += f"; {name!r} was left out, because {_difference(lengths, self.lengths)} in {first!r}"
-            elif name in ("item", "items") and not all(isinstance(each, str) for each in chain(*sentences)):
+            elif name == "item" and (reads_items or not all(isinstance(each, str) for each in chain(*sentences))):
                 self.native.add_items(sentences)
             else:
                 self.native.add_column(name, _texts(chain(*sentences)))

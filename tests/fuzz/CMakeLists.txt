@@ -2,7 +2,7 @@
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzzing.cpp)
 target_include_directories(fuzz_support PUBLIC .)
 target_compile_definitions(fuzz_support PUBLIC
-  OPDOCK_CONFIGS="${PROJECT_SOURCE_DIR}/configs" OPDOCK_STORED_MODELS="${PROJECT_SOURCE_DIR}/tests/formats/model-1")
+  OPDOCK_CONFIGS="${PROJECT_SOURCE_DIR}/configs" OPDOCK_STORED_MODELS="${PROJECT_SOURCE_DIR}/tests/formats")
 target_link_libraries(fuzz_support PUBLIC opdock::serve opdock::testing opdock::train opdock_internals)
 add_dependencies(fuzz_support ${OPDOCK_PLUGINS})
 

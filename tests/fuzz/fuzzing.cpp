@@ -25,7 +25,7 @@ void require(bool holds, std::string_view what) {
 const std::vector<StoredModel>& stored_models() {
   static const std::vector<StoredModel> models = [] {
     std::vector<StoredModel> found;
-    for (std::filesystem::path file : std::filesystem::directory_iterator(OPDOCK_STORED_MODELS)) {
+    for (std::filesystem::path file : std::filesystem::recursive_directory_iterator(OPDOCK_STORED_MODELS)) {
       if (file.extension() == ".safetensors") found.push_back({file, file.replace_extension(".data")});
     }
     std::ranges::sort(found, {}, &StoredModel::model);

@@ -16,7 +16,7 @@ from safetensors.numpy import save
 
 HERE = Path(__file__).resolve().parent
 CONFIGS = HERE.parents[1] / "configs"
-MODELS = sorted((HERE.parent / "formats" / "model-1").glob("*.safetensors"))
+MODELS = sorted((HERE.parent / "formats").glob("model-*/*.safetensors"))
 TARGETS = sorted(file.stem for file in (HERE / "targets").iterdir())
 
 
@@ -55,6 +55,7 @@ def requests():
     yield request("linear_chain_crf", [*scores, ("Label", "INT64", [2, 1], [0, 0]), ("Offsets", "INT64", [2], [0, 2])])
     yield request("ner", [("word", "BYTES", [2], ["in", "Oslo"]), ("offsets", "INT32", [3], [0, 1, 2])])
     yield request("ner", [("word", "BYTES", [1], [], {"binary_data_size": 6})], b"\0\2\0\0\0in")
+    yield request("items", [("item", "BYTES", [1], ["bias\ta\\:b:0.5"])])
     yield request("mq2008", [("1", "FP64", [2], [1, 2])], parameters={"binary_data_output": True})
     house = [("rooms", "INT32", [1], [4]), ("median_income", "FP16", [1], [2])]
     yield request("housing", [*house, ("ocean_proximity", "BYTES", [1], ["INLAND"])])
@@ -68,13 +69,13 @@ def seeds(target, build):
     ]
     return {
         "data_files": lambda: (
-            b"%d%d" % (choice, use) + model.with_suffix(".data").read_text().encode(encoding)
+            b"%c%d" % (ord("0") + choice, use) + model.with_suffix(".data").read_text().encode(encoding)
             for choice, model in enumerate(MODELS)
             for use, encoding in enumerate(["utf-8", "utf-8", "utf-8", "utf-16"])
         ),
         "elf": lambda: [(build / "test_plugins" / f"{name}.so").read_bytes() for name in ("static_tls", "openmp")],
         "kernels": lambda: (np.random.default_rng(seed).bytes(64) for seed in range(64)),
-        "model": lambda: (b"%d" % choice + config_of(model) for choice, model in enumerate(MODELS)),
+        "model": lambda: (b"%c" % (ord("0") + choice) + config_of(model) for choice, model in enumerate(MODELS)),
         "pipeline": lambda: (file.read_bytes() for file in pipelines),
         "request": requests,
         "tensor_files": tensor_files,

@@ -108,7 +108,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
                 _model.show_step(name, step, objective)
 
         host, preset = _host_with(self.n_jobs)._native, HOME / "presets/crfsuite.json"
-        self._model = _model.train(host, preset, splits, settings, "UTF-8", on_step, doubts.append)
+        self._model = _model.train(host, preset, splits, settings, "UTF-8", on_step, doubts.append, reads_items=True)
         self._classes = list(dict.fromkeys(map(str, chain(*(splits["train"] or {})["label"]))))
         self.training_log_ = log
         if self.model_filename is not None:
@@ -130,7 +130,9 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         classes = self.classes_
         order = [self.model_.classes.index(label) for label in classes]
         marginals = self.model_.marginals(X)
-        return _array_of([[dict(zip(classes, row, strict=True)) for row in each[:, order].tolist()] for each in marginals])
+        return _array_of(
+            [[dict(zip(classes, row, strict=True)) for row in each[:, order].tolist()] for each in marginals]
+        )
 
     def predict_marginals_single(self, xseq: Items) -> list[dict[str, float]]:
         return list(self.predict_marginals([xseq])[0])
