@@ -5,7 +5,7 @@ folder_of = $(if $(filter release,$(1)),build,build-$(1))
 BUILD := $(call folder_of,$(PRESET))
 PLUGINS := $(notdir $(wildcard plugins/*))
 
-.PHONY: run demo bench test test-native test-python package build configure races races-build fuzz arm64 gpu-kit reference lint clean
+.PHONY: run demo bench test test-native test-python package wheels build configure races races-build fuzz arm64 gpu-kit reference lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -22,8 +22,11 @@ test-python: build package
 
 # Installs the Python package into .venv. With the main build's compiler and architectures, ccache reuses its objects.
 package: .venv/python-ready
-	CXX=$${CXX:-c++} OPDOCK_CUDA_ARCHITECTURES=auto \
+	CXX=$${CXX:-c++} OPDOCK_CUDA_ARCHITECTURES=auto OPDOCK_UNITY_BUILD=$${OPDOCK_UNITY_BUILD:-OFF} \
 	  .venv/bin/pip install --quiet --no-build-isolation --config-settings build-dir=build/wheel .
+
+wheels:
+	tools/wheels
 
 demo: build
 	python3 examples/hot_swap/demo.py $(BUILD)
@@ -92,4 +95,4 @@ lint: configure package
 	touch $@
 
 clean:
-	rm -rf build build-*/ .venv
+	rm -rf build build-*/ dist .venv

@@ -39,7 +39,6 @@ opdock_find_header(OPDOCK_ONNXRUNTIME_HEADERS onnxruntime_c_api.h
   onnxruntime onnxruntime/core/session)
 if(OPDOCK_ONNXRUNTIME_HEADERS)
   opdock_add_adapter(onnxruntime MODULE ${OPDOCK_ONNXRUNTIME_HEADERS})
-  target_sources(opdock_onnxruntime PRIVATE $<TARGET_OBJECTS:opdock_own_fmt>)
   set_target_properties(opdock_onnxruntime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${OPDOCK_HOME}/adapters)
   # The framework has a CUDA runtime of its own. It may also unload a library whose threads are still running.
   target_link_options(opdock_onnxruntime PRIVATE

@@ -1,7 +1,6 @@
-find_package(fmt REQUIRED)
 
 add_executable(swap_latency swap_latency.cpp)
-target_link_libraries(swap_latency PRIVATE opdock::host fmt::fmt)
+target_link_libraries(swap_latency PRIVATE opdock::host opdock_fmt)
 add_dependencies(swap_latency opdock_product test_plugins)
 
 find_package(benchmark REQUIRED)
@@ -11,7 +10,7 @@ target_compile_definitions(kernels PRIVATE OPDOCK_CONFIGS="${PROJECT_SOURCE_DIR}
 add_dependencies(kernels opdock_product)
 
 add_library(crf_shapes_objects OBJECT crf_shapes.cpp)
-target_link_libraries(crf_shapes_objects PUBLIC opdock::testing fmt::fmt)
+target_link_libraries(crf_shapes_objects PUBLIC opdock::testing opdock_fmt)
 add_executable(crf_shapes)
 target_link_libraries(crf_shapes PRIVATE crf_shapes_objects)
 add_dependencies(crf_shapes opdock_product)

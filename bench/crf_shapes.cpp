@@ -4,7 +4,7 @@
 //
 // For each line "loss|viterbi SEQUENCES STEPS TAGS" that it reads, it prints the median of SECONDS of runs, in ms.
 // With 0 seconds it runs each shape twice, which is what the harness needs to count a graph.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opdock/host.h>
 #include <opdock/testing.h>
 

@@ -19,7 +19,6 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "all_possible_transitions": True,
     },
     "c1 = c2 = 0.1, to convergence": {"c1": 0.1, "c2": 0.1, "all_possible_transitions": True},
-    "The defaults, to convergence": {},
 }
 
 

@@ -1,6 +1,6 @@
 // Single kernels whose tensors fit in the cache, and the host's cost for each call.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opdock/host.h>
 
 #include <random>

@@ -1,5 +1,5 @@
 // How soon a copied plugin is live, and what swapping does to the latency of calls.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opdock/host.h>
 #include <unistd.h>
 

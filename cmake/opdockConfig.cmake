@@ -8,9 +8,13 @@
 #   opdock::serve       the HTTP server
 #   opdock::testing     for a plugin's tests
 
-# Only the host's libraries need these, and a plugin links none of them.
+if(CMAKE_VERSION VERSION_LESS 3.22)
+  set(opdock_FOUND FALSE)
+  set(opdock_NOT_FOUND_MESSAGE "opdock needs CMake 3.22 or later")
+  return()
+endif()
+# Only the host's libraries need it, and a plugin links none of them.
 find_package(Threads QUIET)
-find_package(fmt QUIET)
 
 include(${CMAKE_CURRENT_LIST_DIR}/opdockTargets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/OpdockPlugin.cmake)

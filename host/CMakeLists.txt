@@ -1,34 +1,23 @@
-find_package(Boost 1.74 CONFIG REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(fmt 8.1 REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(Threads REQUIRED)
-find_package(tsl-robin-map REQUIRED)
-find_path(OPDOCK_DLPACK dlpack/dlpack.h REQUIRED DOC "From libdlpack-dev")
-# Static, so that what links opdock::serve needs no more libraries of the system.
-find_library(OPDOCK_UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED DOC "From libutf8proc-dev")
-
 # What the host's own sources need, and its users do not.
 add_library(opdock_internals INTERFACE)
 target_include_directories(opdock_internals INTERFACE .)
 target_compile_definitions(opdock_internals INTERFACE BOOST_DLL_USE_STD_FS OPDOCK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opdock_internals INTERFACE
-  opdock::plugin_api Boost::headers Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
+  opdock::plugin_api opdock_boost opdock_eigen opdock_fmt opdock_json)
 
 # It guides a fuzzer through the parsers' keywords. In a kernel it would only cost time.
 if(OPDOCK_FUZZING_COVERAGE)
   add_compile_options(-fsanitize-coverage=trace-cmp)
 endif()
 
-# Each folder is compiled as one unit. Its files share most of their templates, so that nearly halves the time.
+# A folder's files share most of their templates, so compiling them as one unit saves most of the time.
 function(opdock_add_folders target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP OPDOCK_IS_HOST_PART ON)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD "${OPDOCK_UNITY_BUILD}" UNITY_BUILD_MODE GROUP OPDOCK_IS_HOST_PART ON)
   # GCC takes the included sources for headers.
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    list(FILTER sources EXCLUDE REGEX "(_test|home_of_build|no_cuda_backend|own_fmt)\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "(_test|home_of_build|no_cuda_backend)\\.cpp$")
     target_sources(${target} PRIVATE ${sources})
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
@@ -40,7 +29,7 @@ function(opdock_host_library name)
   opdock_add_folders(opdock_${name} ${ARGN})
   add_library(opdock::${name} ALIAS opdock_${name})
   set_target_properties(opdock_${name} PROPERTIES EXPORT_NAME ${name})
-  target_link_libraries(opdock_${name} PRIVATE $<BUILD_INTERFACE:opdock_internals> fmt::fmt)
+  target_link_libraries(opdock_${name} PRIVATE $<BUILD_INTERFACE:opdock_internals>)
 endfunction()
 
 opdock_host_library(runtime core call load registry)
@@ -66,7 +55,7 @@ opdock_host_library(formats formats)
 target_link_libraries(opdock_formats PUBLIC opdock::host)
 
 opdock_host_library(model model)
-target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:tsl::robin_map> $<BUILD_INTERFACE:${OPDOCK_UTF8PROC}>)
+target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERFACE:opdock_robin_map> $<BUILD_INTERFACE:opdock_utf8proc>)
 
 opdock_host_library(train data train)
 target_link_libraries(opdock_train PUBLIC opdock::model)
@@ -87,21 +76,17 @@ add_library(opdock_cli OBJECT)
 opdock_add_folders(opdock_cli cli)
 target_sources(opdock_cli PRIVATE cli/home_of_build.cpp)
 set_source_files_properties(cli/home_of_build.cpp PROPERTIES COMPILE_DEFINITIONS OPDOCK_HOME_OF_BUILD="${OPDOCK_HOME}")
-target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing opdock::train PRIVATE opdock_internals CLI11::CLI11)
+target_link_libraries(opdock_cli PUBLIC opdock::serve opdock::testing opdock::train PRIVATE opdock_internals opdock_cli11)
 add_library(opdock_helper_main OBJECT helper/main.cpp)
 target_link_libraries(opdock_helper_main PUBLIC opdock::testing PRIVATE opdock_internals)
 
-add_library(opdock_own_fmt OBJECT c_api/own_fmt.cpp)
-target_compile_options(opdock_own_fmt PRIVATE -fno-inline)
-target_link_libraries(opdock_own_fmt PRIVATE fmt::fmt)
-
-add_library(opdock_c SHARED $<TARGET_OBJECTS:opdock_own_fmt>)
+add_library(opdock_c SHARED)
 add_library(opdock::c ALIAS opdock_c)
 set_target_properties(opdock_c PROPERTIES OUTPUT_NAME opdock EXPORT_NAME c
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${OPDOCK_HOME}/lib)
 target_include_directories(opdock_c INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/plugin_api/include;${OPDOCK_DLPACK}>")
-target_link_libraries(opdock_c PRIVATE $<BUILD_INTERFACE:opdock_c_api> $<BUILD_INTERFACE:fmt::fmt>)
+target_link_libraries(opdock_c PRIVATE $<BUILD_INTERFACE:opdock_c_api>)
 # It is never unloaded, since its threads and its fork handlers may outlive a dlclose.
 target_link_options(opdock_c PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map,--as-needed,-z,nodelete)

@@ -93,7 +93,7 @@ def test_a_project_fetches_opdock_by_its_git_url(tmp_path):
 def test_the_deb_and_the_tarball_run(tmp_path):
     call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
     deb = next(tmp_path.glob("opdock_*.deb"))
-    assert "libfmt" in call("dpkg-deb", "--field", deb, "Depends").stdout
+    assert "libstdc++" in call("dpkg-deb", "--field", deb, "Depends").stdout
     call("dpkg-deb", "--extract", deb, tmp_path / "root")
     assert_runs_the_crf(tmp_path / "root" / "usr")
     (tmp_path / "tar").mkdir()

@@ -84,12 +84,31 @@ def test_comments_come_back_untouched_and_a_hash_stays_a_token(model, tmp_path):
     )
 
 
-def test_a_comment_as_wide_as_a_row_names_its_key(model, tmp_path):
-    data = saved(tmp_path / "data", "# id 12\nIda NNP PER\nleft VBD O\n")
-    words = ["--set=feed.tags.spans=null", "--set=feed.legal_moves=null", '--set=metrics=["accuracy"]']
-    words.append('--set=parameters.legal_moves={"shape":["tags+2","tags"]}')
-    assert '"comments": true' in opdock(*train_words("ner", model, *words, train=data)).stderr
-    assert train("ner", model, *words, "--set=data.comments=true", train=data)["data"]["train"]["rows"] == 2
+@pytest.mark.parametrize(
+    "content",
+    ["# text = Ida\nIda\t_\t_\tB-PER\n", "# id 52 domain=en\nIda _ _ B-PER\n", "#begin document (a)\nIda NNP B-PER\n"],
+)
+def test_a_comment_may_be_as_wide_as_a_row(content, model, tmp_path):
+    data = saved(tmp_path / "data", content + content.splitlines()[1].replace("B-PER", "O"))
+    assert train("ner", model, train=data)["data"]["train"]["counts"] == {"comments": 1}
+
+
+def test_what_may_be_a_comment_names_its_key(model, tmp_path):
+    train(
+        "ner",
+        model,
+        "--set=data.comments=true",
+        train=(data := saved(tmp_path / "data", "# newdoc\nIda B-PER\nleft O\n")),
+    )
+    assert opdock("predict", model, data).stdout.startswith("# newdoc\n")
+    train("ner", model)
+    assert '"comments": true' in opdock("predict", model, data).stderr
+
+
+def test_tokens_that_are_only_numbers_are_a_warning(model, tmp_path):
+    data = saved(tmp_path / "data", "1\tIda\tB-PER\n2\tleft\tO\n\n1\tOslo\tB-LOC\n")
+    assert "only counts the tokens" in opdock(*train_words("ner", model, train=data)).stderr
+    assert "warning" not in opdock(*train_words("ner", model, "--set=data.columns.word=1", train=data)).stderr
 
 
 def test_a_sentence_may_be_named_on_its_first_row_alone(model, tmp_path):

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <opdock/bound_call.h>
 #include <opdock/schema.h>
 

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "call/plugin.h"
 #include "check/checks.h"
 #include "core/fail.h"
 #include "load/examples.h"

@@ -1,5 +1,5 @@
 // Whether one version's schema may follow another's.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "check/checks.h"
 #include "core/wording.h"

@@ -1,6 +1,6 @@
 #include "check/check.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/commands.h"
 #include "core/json.h"

@@ -41,6 +41,15 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "opdock " OPDOCK_VERSION);
+    app_.add_flag_callback(
+        "--prefix",
+        [this] {
+          const bool is_installed = host_.home.filename() == "opdock" && host_.home.parent_path().filename() == "lib";
+          if (!is_installed) fail("this opdock is in its build folder; install it with cmake --install");
+          fmt::print("{}\n", host_.home.parent_path().parent_path().string());
+          throw CLI::Success();
+        },
+        "Print the folder that opdock is installed in, for CMAKE_PREFIX_PATH");
     app_.footer("Example:\n  opdock run pipeline.json --inputs batch.safetensors");
     app_.require_subcommand(0, 1);
     add_list();

@@ -58,7 +58,7 @@ void new_plugin(const HostOptions& options, const std::string& name, const std::
     throw;
   }
   fmt::print(
-      "Wrote {0}/. Next:\n  cmake -S {0} -B {0}/build -DCMAKE_PREFIX_PATH=WHERE_OPDOCK_IS_INSTALLED\n"
+      "Wrote {0}/. To install it:\n  pip install ./{0}\nOr to build and test it:\n  cmake -S {0} -B {0}/build\n"
       "  cmake --build {0}/build\n  opdock check {0}/build/{0}.so\n",
       name);
   warn_of_namesakes(options, name);

@@ -1,7 +1,7 @@
 // Raising errors, and saying where they happened.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opdock/error.h>
 #include <opdock/wording.h>
 

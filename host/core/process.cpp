@@ -49,7 +49,6 @@ pid_t spawn(const std::filesystem::path& program, const std::vector<std::string>
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, report.descriptor(), kReportDescriptor);
   posix_spawn_file_actions_adddup2(&actions, input.descriptor(), kInputDescriptor);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kInputDescriptor + 1);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -82,6 +81,17 @@ bool has_ended(pid_t child) {
 }
 
 }  // namespace
+
+// glibc before 2.34 cannot have posix_spawn do this.
+void close_inherited_files() {
+  std::vector<int> open;
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", missing))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int descriptor : open) {
+    if (descriptor > kInputDescriptor) close(descriptor);
+  }
+}
 
 Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments, const File& input,
                  TimeLimit time_limit)

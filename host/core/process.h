@@ -60,4 +60,7 @@ class Process {
   Ending ending_;
 };
 
+/// The child calls this first, so that it keeps no other file of its parent open.
+void close_inherited_files();
+
 }  // namespace opdock

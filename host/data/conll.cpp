@@ -25,8 +25,9 @@ bool is_like_a_comment(std::string_view line) {
   std::vector<std::string_view> words;
   split_at_spaces(line, words);
   constexpr std::array kKeys = {"id", "sent_id", "text", "newdoc", "newpar"};
-  return words.size() > 1 && words[0] == "#" &&
-         ((words.size() > 2 && words[2] == "=") || std::ranges::count(kKeys, words[1]) > 0);
+  return line.starts_with("#begin document") ||
+         (words.size() > 1 && words[0] == "#" &&
+          ((words.size() > 2 && words[2] == "=") || std::ranges::count(kKeys, words[1]) > 0));
 }
 
 class ConllFile final : public DataFile {
@@ -45,6 +46,7 @@ class ConllFile final : public DataFile {
     if (table_.rows() == 0) return;
     name_columns(static_cast<int>(width_), options);
     refuse_lookalikes(table_, options);
+    table_.warnings.push_back(doubt_about_token_numbers(table_, options));
   }
 
  private:
@@ -58,6 +60,7 @@ class ConllFile final : public DataFile {
       if (is_plain || width_ == 0 || follows_mark) {
         width_ = parts_.size();
         width_line_ = line.number;
+        has_tabs_ = line.text.find('\t') != std::string_view::npos;
         follows_mark = line.text.starts_with('#');
       }
       is_indented_ = !is_plain;
@@ -83,10 +86,12 @@ class ConllFile final : public DataFile {
   // Above a sentence, # starts a comment unless the line is a whole row, or ends as one does.
   bool is_comment(const TextFile::Line& line) {
     if (has_comments_) return *has_comments_;
-    if (parts_.size() != width_) {
-      const std::optional<SpanTag> tag = SpanTag::parse(parts_.back());
-      return is_like_a_comment(line.text) || !tag || (tag->is_inside && tag->type.empty());
-    }
+    const std::optional<SpanTag> tag = SpanTag::parse(parts_.back());
+    const bool ends_as_a_row = tag && (!tag->is_inside || !tag->type.empty());
+    if (parts_.size() != width_) return is_like_a_comment(line.text) || !ends_as_a_row;
+    if (is_like_a_comment(line.text) &&
+        (has_tabs_ ? line.text.find('\t') == std::string_view::npos : width_ > 2 && !ends_as_a_row))
+      return true;
     if (is_like_a_comment(line.text) && table_.warnings.empty()) {
       table_.warnings.push_back(fmt::format(R"(line {}: it has as many columns as a row, so # is read as a token; )"
                                             R"(if it is a comment, add "comments": true under "data")",
@@ -135,6 +140,7 @@ class ConllFile final : public DataFile {
   std::optional<bool> has_comments_;
   size_t width_ = 0;
   int64_t width_line_ = 0;
+  bool has_tabs_ = false;
   bool is_indented_ = false;
   std::vector<std::string_view> parts_;
 };

@@ -104,6 +104,18 @@ std::string_view row_text(const Table& table, int64_t row) {
   return {table.cell(row, 0).begin(), table.cell(row, static_cast<int>(table.names().size()) - 1).end()};
 }
 
+std::string doubt_about_token_numbers(const Table& table, const DataOptions& options) {
+  if (!is_read_by_a_feature(table, 0, options) || table.names().size() < 2 || options.needed.size() > 2) return {};
+  for (size_t sentence = 0; sentence + 1 < table.offsets.size(); ++sentence) {
+    for (int64_t row = table.offsets[sentence]; row < table.offsets[sentence + 1]; ++row) {
+      if (feature_number_in(table.cell(row, 0)) != row - table.offsets[sentence] + 1) return {};
+    }
+  }
+  return fmt::format(
+      R"(its first column only counts the tokens, but is read as {0}; to read the second, set "columns": {{{0}: 1, ...}})",
+      in_quotes(table.names()[0]));
+}
+
 void refuse_lookalikes(const Table& table, const DataOptions& options) {
   if (options.classes.empty()) return;  // In training, the labels show what is wrong.
   if (has_a_sentence_a_line(table, options)) {

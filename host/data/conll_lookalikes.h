@@ -14,5 +14,7 @@ std::string_view row_text(const Table& table, int64_t row);
 
 /// Running text, CSV and CoNLL-U.
 void refuse_lookalikes(const Table& table, const DataOptions& options);
+/// Nothing, unless the model reads a column that only counts each sentence's tokens.
+std::string doubt_about_token_numbers(const Table& table, const DataOptions& options);
 
 }  // namespace opdock

@@ -16,6 +16,7 @@ int main(int count, char** words) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
+  close_inherited_files();
 
   const std::vector<std::string> arguments(words + 1, words + count);
   if (arguments.size() >= 2 && arguments[0] == "check") {

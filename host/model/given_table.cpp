@@ -122,7 +122,8 @@ Table table_of(const Rows& rows, const DataOptions& options) {
   } else if (!group.empty() && table.find(group)) {
     table.group_by(group);
   } else if (options.has_sentences()) {
-    fail("its rows are in no sentences; give each column as a list of tokens for each sentence");
+    fail(R"(its rows are in no sentences; give each column as a list of tokens for each sentence, )"
+         R"(or train with "data": {{"format": "csv", "group": COLUMN}})");
   }
   return table;
 }

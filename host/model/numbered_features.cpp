@@ -18,6 +18,7 @@ std::shared_ptr<const FeatureLists> lists_in(const Table& table) {
     if (const std::optional<int32_t> number = feature_number_in(name))
       columns.emplace_back(*number, table.numbers(table.column(name)));
   }
+  if (columns.empty()) fail("it has no column that is named by a feature's number, such as 1");
   auto lists = std::make_shared<FeatureLists>();
   for (int64_t row = 0; row < table.rows(); ++row) {
     for (const auto& [number, values] : columns) {
@@ -80,7 +81,9 @@ class NumberedFeatures final : public Features {
   }
 
   std::string doubt(const Table& table) const override {
-    return table.numbered ? doubt_about_numbering(range_of_features(table.numbered->features), range_) : "";
+    std::vector<int32_t> named;
+    for (const std::string& name : table.names()) named.push_back(feature_number_in(name).value_or(1));
+    return doubt_about_numbering(range_of_features(table.numbered ? table.numbered->features : named), range_);
   }
 
   void keep(const std::vector<bool>& is_kept) override {

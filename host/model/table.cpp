@@ -56,6 +56,8 @@ std::vector<double> Table::numbers(int column, bool is_label) const {
       std::ranges::replace(with_point, ',', '.');
       value = number_in(with_point);
     }
+    if (const std::string word = value ? "" : lower_case(text); word == "true" || word == "false")
+      value = word == "true" ? 1 : 0;
     if (!value) {
       const char* const for_words =
           is_label ? R"(feed the column as a "class")" : R"(list its column under "categories", or under "except")";

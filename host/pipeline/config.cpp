@@ -1,6 +1,6 @@
 #include "pipeline/config.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "registry/succession.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "core/wording.h"

@@ -1,6 +1,6 @@
 #include "registry/version_range.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "serve/kserve.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <numeric>

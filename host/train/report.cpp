@@ -1,6 +1,6 @@
 #include "train/report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

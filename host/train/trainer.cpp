@@ -10,6 +10,7 @@
 #include "data/data_file.h"
 #include "model/given_table.h"
 #include "model/training_config.h"
+#include "train/elements.h"
 #include "train/free_elements.h"
 
 namespace opdock {
@@ -56,6 +57,30 @@ Examples trial_of(const Examples& examples) {
   return trial;
 }
 
+// Steps that are short enough for such a feature barely move the others' weights, which looks like convergence.
+std::string doubt_about_scale(const Feeds& feeds, const Examples& examples) {
+  constexpr double kLargestSafe = 1e4;
+  for (const std::string& input : feeds.sized_inputs()) {
+    const Features* const features = feeds.features_of(input);
+    if (!features || features->form() == Features::Form::ids) continue;
+    const auto sparse = examples.sparse_inputs.find(input);
+    const bool is_sparse = sparse != examples.sparse_inputs.end();
+    const Tensor& given = is_sparse ? sparse->second.values : examples.inputs.at(input);
+    if (given.dtype() != DType::float32 && given.dtype() != DType::float64) continue;
+    std::string doubt;
+    visit_elements(given, [&](const auto& values) {
+      Eigen::Index at = 0;
+      if (values.size() == 0 || values.abs().maxCoeff(&at) <= kLargestSafe) return;
+      const int64_t feature = is_sparse ? sparse->second.ids.elements<int32_t>()[at] : at % features->size();
+      doubt = fmt::format(
+          "the feature {} reaches {:g}, so training may stall far from the optimum; scale it down, or standardise",
+          in_quotes(features->name_of(feature)), values[at]);
+    });
+    if (!doubt.empty()) return doubt;
+  }
+  return {};
+}
+
 std::string title_of(const std::string& name, const Split& split) {
   const auto* const file = std::get_if<std::filesystem::path>(&split);
   return file ? file->string() : fmt::format("the {} data", name);
@@ -88,6 +113,7 @@ Trainer::Trainer(Model& model, const Training& training)
   for (const auto& [name, split] : training.splits) {
     if (name != kTrainSplit) read_split(name, split, training.encoding);
   }
+  if (const std::string doubt = doubt_about_scale(model.feeds, splits_.at(fitted->first)); !doubt.empty()) warn_(doubt);
   start_parameters();
   for (auto& [name, examples] : splits_) {
     for (auto& [input, rows] : examples.sparse_inputs) rows = rows.without_zeros();

@@ -16,6 +16,9 @@ function(opdock_configure_plugin_part target)
   target_link_libraries(${target} PRIVATE opdock::plugin_api ${arg_LIBRARIES})
   target_compile_definitions(${target} PRIVATE ${arg_DEFINITIONS})
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  # An installed opdock has the headers that it was built with.
+  find_path(OPDOCK_HIGHWAY_INCLUDE hwy/highway.h REQUIRED HINTS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../opdock/include)
+  target_include_directories(${target} SYSTEM PRIVATE ${OPDOCK_HIGHWAY_INCLUDE})
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -54,7 +57,6 @@ function(opdock_define_plugin name)
   endif()
 
   if(arg_KERNELS OR arg_CPU_KERNELS)
-    find_path(OPDOCK_HIGHWAY_INCLUDE hwy/highway.h REQUIRED DOC "Highway's headers, from libhwy-dev")
     # These checks keep a formula's dual numbers in memory, and it then takes many times as long to compile.
     set_property(SOURCE ${arg_KERNELS} APPEND PROPERTY COMPILE_OPTIONS
       "$<$<CONFIG:Sanitized>:-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr,bool,enum>")
@@ -66,7 +68,6 @@ function(opdock_define_plugin name)
       string(TOLOWER ${name}_${isa} part)
       add_library(${part} OBJECT ${arg_KERNELS} ${arg_CPU_KERNELS})
       opdock_configure_plugin_part(${part} ${settings} OPDOCK_BACKEND_${isa})
-      target_include_directories(${part} SYSTEM PRIVATE ${OPDOCK_HIGHWAY_INCLUDE})
       # A product and a sum fuse only where the source says so, which keeps results the same between compilers.
       target_compile_options(${part} PRIVATE -ffp-contract=off)
       # Unoptimised vector code is too slow even for tests.

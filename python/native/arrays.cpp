@@ -1,6 +1,6 @@
 #include "arrays.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -42,7 +42,8 @@ char* gather(const nb::ndarray<nb::ro>& array, size_t axis, const char* from, ch
 
 // Its buffer shows the masked elements too.
 bool is_masked_array(nb::handle object) {
-  return std::string_view(Py_TYPE(object.ptr())->tp_name) != "numpy.ndarray" && nb::hasattr(object, "_mask");
+  // A plain array's type is not on the heap, so the quick calls never look for the attribute.
+  return (PyType_GetFlags(Py_TYPE(object.ptr())) & Py_TPFLAGS_HEAPTYPE) != 0 && nb::hasattr(object, "_mask");
 }
 
 [[noreturn]] void refuse_dtype(nb::handle array, std::string_view name) {

@@ -1,5 +1,5 @@
 // An op as a function of arrays. It is native from end to end, so that a small call takes about a microsecond.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>

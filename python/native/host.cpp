@@ -71,10 +71,11 @@ void bind_host(nb::module_& module) {
   });
   nb::class_<ListeningHost>(module, "Host")
       .def("__init__",
-           [](ListeningHost* self, const fs::path& home, int threads, bool world_writable,
-              const nb::callable& listener) {
+           [](ListeningHost* self, const fs::path& home, const std::vector<fs::path>& places, int threads,
+              bool world_writable, const nb::callable& listener) {
              new (self) ListeningHost(
-                 {.threads = threads, .allow_world_writable_plugins = world_writable, .home = home}, listener);
+                 {.plugins = places, .threads = threads, .allow_world_writable_plugins = world_writable, .home = home},
+                 listener);
            })
       .def(
           "add_plugins", [](Self host, const fs::path& place) { return plugin_files_json(host->add_plugins(place)); },

@@ -1,6 +1,6 @@
 #include "items.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opdock/error.h>
 #include <opdock/wording.h>
 

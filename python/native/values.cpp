@@ -1,6 +1,6 @@
 #include "values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <opdock/error.h>

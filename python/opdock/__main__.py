@@ -1,13 +1,13 @@
-"""Hands the process over to the opdock program."""
+"""Hands the process over to the opdock program, with the plugins that pip has installed."""
 
 import os
 import sys
 
-from opdock._installation import PROGRAM
+from opdock._installation import PROGRAM, plugin_places
 
 
 def main() -> None:
-    os.execv(PROGRAM, ["opdock", *sys.argv[1:]])
+    os.execve(PROGRAM, ["opdock", *sys.argv[1:]], os.environ | {"OPDOCK_PLUGIN_PATH": os.pathsep.join(plugin_places())})
 
 
 if __name__ == "__main__":

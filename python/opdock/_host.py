@@ -13,7 +13,7 @@ from typing import Any
 from opdock import _model, _native
 from opdock._following import F, Followers, Namespace
 from opdock._function import Function
-from opdock._installation import HOME
+from opdock._installation import HOME, plugin_places
 from opdock._model import Model, PathLike, TrainingWarning
 from opdock._pipeline import Pipeline
 from opdock._schema import Schema
@@ -31,7 +31,7 @@ class Event:
 
 
 class Host:
-    """A set of plugins. It starts with `plugins`, those on OPDOCK_PLUGIN_PATH, and opdock's own."""
+    """A set of plugins. It starts with `plugins`, those on OPDOCK_PLUGIN_PATH, those that pip installed, and opdock's own."""
 
     def __init__(
         self,
@@ -48,9 +48,10 @@ class Host:
             if method := announce():
                 method(Event(kind, file, message.decode(errors="replace")))
 
-        self._native = _native.Host(HOME, self._threads, allow_world_writable_plugins, listener)
+        places = plugin_places()
+        self._places = [str(Path(place).absolute()) for place in places if Path(place).exists()]
+        self._native = _native.Host(HOME, places, self._threads, allow_world_writable_plugins, listener)
         self._followers = Followers()
-        self._places: list[str] = []
         self._namespaces: list[Namespace[Any]] = []
         self.ops = self._namespace(self.op)
         """Each op as a function, such as `ops.huber_loss`."""

@@ -88,7 +88,13 @@ class Model:
 
 class Host:
     def __init__(
-        self, home: _Path, threads: int, world_writable: bool, listener: Callable[[str, Path, bytes], None], /
+        self,
+        home: _Path,
+        places: list[str],
+        threads: int,
+        world_writable: bool,
+        listener: Callable[[str, Path, bytes], None],
+        /,
     ) -> None: ...
     def add_plugins(self, place: _Path, /) -> str: ...
     def plugins(self) -> str: ...

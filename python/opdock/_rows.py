@@ -1,6 +1,6 @@
 """Data in memory, in the forms that people keep it in, as rows for a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
@@ -12,7 +12,7 @@ _EMPTY_CELLS = {"None", "nan", "<NA>", "NaT"}
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+    return not isinstance(value, str | int | float | bytes | Mapping) and isinstance(value, Collection)
 
 
 def _texts(cells: Iterable[Any]) -> list[str]:
@@ -30,20 +30,44 @@ def _sentences(data: Iterable[Any]) -> list[list[Any]]:
     return [list(each) for each in sentences]
 
 
+def _named_columns(table: Any) -> dict[str, list[Any]]:
+    columns = {}
+    for name in getattr(table, "column_names", getattr(table, "columns", table)):
+        cells = table[name]
+        if isinstance(cells, str) or not isinstance(cells, Iterable):
+            raise _native.BadCallError(f"the column {name!r} must be a list, with an entry for each row or sentence")
+        cells = list(cells.values() if isinstance(cells, Mapping) else cells)  # As DataFrame.to_dict() gives them.
+        # A data set of Hugging Face holds classes as numbers, with -1 for none, and knows their names.
+        kind = table.features[name] if hasattr(table, "column_names") and hasattr(table, "features") else None
+        if classes := getattr(getattr(kind, "feature", kind), "names", None):
+            named = dict(enumerate(classes)).get
+            cells = [list(map(named, each)) if _is_list(each) else named(each) for each in cells]
+        columns[str(name)] = cells
+    return columns
+
+
+def _columns_of_sentences(columns: dict[str, list[Any]], names: Sequence[str]) -> dict[str, list[Any]]:
+    """None, if the data is a table that only happens to have lists. The first is the likeliest to hold the tokens."""
+    listed = {name: cells for name, cells in columns.items() if any(map(_is_list, cells))}
+    read, flat = {name.casefold() for name in names}, {name.casefold() for name in columns if name not in listed}
+    if read <= flat if read else len(listed) == 1 and len(flat) > 1:
+        return {}
+
+    def rank(name: str) -> tuple[bool, int]:
+        is_known = name.casefold() in read | {"item", "token", "tokens", "word", "words"}
+        return is_known, 0 if is_known else sum(len(each) for each in listed[name] if _is_list(each))
+
+    return {name: listed[name] for name in sorted(listed, key=rank, reverse=True)}
+
+
 def _columns_of(data: Any, names: Sequence[str], reads_items: bool) -> dict[str, list[Any]]:
     """`names` are those that the model reads, if it has been trained."""
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise _native.BadCallError(f"the data is a {type(data).__name__}; give columns by name, or a list of sentences")
-    table: Any = data
-    if hasattr(table, "keys") or hasattr(table, "columns"):
-        columns = {str(name): table[name] for name in getattr(table, "columns", table)}
-        if single := [
-            name for name, each in columns.items() if isinstance(each, str) or not isinstance(each, Iterable)
-        ]:
-            raise _native.BadCallError(
-                f"the column {single[0]!r} must be a list, with an entry for each row or sentence"
-            )
-        return {name: list(each) for name, each in columns.items()}
+    if hasattr(data, "tocsr"):
+        raise _native.BadCallError("a sparse matrix has no feature numbers; write it with dump_svmlight_file")
+    if hasattr(data, "columns") or hasattr(data, "column_names") or isinstance(data, Mapping):
+        return _named_columns(data)
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "fiu":
         if data.shape[1] != len(names):
             wanted = f"the model reads {len(names)}" if names else "they have no names; give a dict of columns"
@@ -73,7 +97,7 @@ class Rows:
         self.left_out = ""
         """Says why, for a column that may have been meant for the model."""
         columns = _columns_of(data, names, reads_items)
-        listed = {name: each for name, each in columns.items() if any(map(_is_list, each))}
+        listed = _columns_of_sentences(columns, names)
         if listed:
             self._add_sentences(listed, reads_items)
         for name, cells in {} if listed else columns.items():
@@ -84,7 +108,7 @@ class Rows:
         first = next(iter(columns))
         for name, sentences in columns.items():
             lengths = [len(each) if _is_list(each) else -1 for each in sentences]
-            if -1 in lengths:
+            if -1 in lengths and name == first:
                 raise _native.BadDataError(f"sentence {lengths.index(-1)} of {name!r} is no list, as the others are")
             self.lengths = lengths if self.lengths is None else self.lengths
             if lengths != self.lengths:
@@ -106,4 +130,6 @@ def _difference(lengths: list[int], wanted: list[int]) -> str:
     if len(lengths) != len(wanted):
         return f"it has {len(lengths)} sentences, and there are {len(wanted)}"
     at = next(at for at, each in enumerate(lengths) if each != wanted[at])
+    if lengths[at] < 0:
+        return f"its sentence {at} is no list, and that is one"
     return f"its sentence {at} has {lengths[at]} entries, and that has {wanted[at]}"

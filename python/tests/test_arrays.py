@@ -223,7 +223,11 @@ def test_the_package_carries_the_program(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("deploying", "jax", "migrating", "python", "recipes"))]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("deploying", "jax", "migrating", "models", "python", "recipes", "semantics")),
+    ],
 )
 def test_the_manuals_examples_run(page, tmp_path):
     blocks = re.findall("```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -123,3 +123,33 @@ def test_warnings_reach_python():
         opdock.train(
             "ner", [[("a", "O"), ("b", "I-X"), ("c", "O"), ("d", "B-X"), ("e", "B-X"), ("f", "O"), ("g", "B-X")]]
         )
+
+
+def test_a_feature_that_would_stall_training_is_a_warning():
+    table = {"x": [1, 2, 3], "time": [1.7e9, 1.8e9, 1.75e9], "STACKLOSS": [5, 10, 15]}
+    with pytest.warns(opdock.TrainingWarning, match='"time" reaches 1.8e\\+09'):
+        opdock.train("stackloss", table)
+
+
+def test_other_forms_of_a_data_frame(tagger):
+    frame = pandas.read_csv(SAMPLES / "housing.csv").assign(large=lambda rows: rows["rooms"] > 5)
+    model = opdock.train(
+        "housing", frame.assign(notes=[["a"]] * len(frame)), settings={"feed.features.except": ["notes"]}
+    )
+    assert "large" in model.columns
+    assert (
+        model.predict(frame.to_dict())
+        == model.predict(frame.assign(notes=[["a"]] * len(frame)))
+        == model.predict(frame)
+    )
+    assert tagger.predict(pandas.Series(WORDS)) == TAGS
+    assert tagger.predict({"languages": [["en"] * 99] * len(WORDS), "tokens": list(map(pandas.Series, WORDS))}) == TAGS
+
+
+def test_a_ranker_refuses_what_has_no_feature_numbers():
+    model, sparse = opdock.train("mq2008", SAMPLES / "mq2008.txt"), require("scipy.sparse")
+    for data in ({"f1": [1, 2]}, [[0.5, 1, 0], [1, 0, 0]], sparse.eye(3).tocsr()):
+        with pytest.raises(opdock.Error, match="feature"):
+            model.predict(data)
+    with pytest.warns(opdock.TrainingWarning, match="from 0 to 2, but the model's from 1 to 3"):
+        model.predict(pandas.DataFrame(np.eye(3)))

@@ -2,13 +2,12 @@
 # for the runtime, under AddressSanitizer. It is never installed.
 
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
-find_package(nlohmann_json 3.10 REQUIRED)
 find_program(OPDOCK_PYTHON python3 REQUIRED)
 set(OPDOCK_HARNESS_HOME ${PROJECT_BINARY_DIR}/harness CACHE INTERNAL "")
 
 add_library(cuda_harness SHARED allocations.cpp block.cpp counts.cpp devices.cpp launches.cpp streams.cpp traffic.cpp)
 target_include_directories(cuda_harness PUBLIC include)
-target_link_libraries(cuda_harness PRIVATE Boost::context nlohmann_json::nlohmann_json)
+target_link_libraries(cuda_harness PRIVATE Boost::context opdock_json)
 target_compile_options(cuda_harness PUBLIC -fsanitize=address -g1 INTERFACE -O1 -Wno-unknown-pragmas)
 target_link_options(cuda_harness PUBLIC -fsanitize=address)
 # It runs at each access, and touches only its own memory.

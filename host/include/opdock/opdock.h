@@ -185,7 +185,7 @@ OPDOCK_EXPORT opdock_status opdock_session_output(opdock_session* session, const
 
 /* ---- Trained models --------------------------------------------------------------------------------------------- */
 
-/* A file from `opdock train`. Its plugins reload, and the file does not. */
+/* A file from `opdock train`. Its plugins and its file reload. */
 typedef struct opdock_model opdock_model;
 typedef struct opdock_predictions opdock_predictions;
 

@@ -114,7 +114,9 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         if self.model_filename is not None:
             self._model.save(self.model_filename)
         for doubt in doubts:
-            warnings.warn(f"{doubt}, so raise max_iterations", ConvergenceWarning, stacklevel=2)
+            warnings.warn(
+                doubt.replace("iterations,", "iterations (max_iterations),"), ConvergenceWarning, stacklevel=2
+            )
         return self
 
     def predict(self, X: Iterable[Items]) -> Any:
