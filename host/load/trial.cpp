@@ -104,7 +104,7 @@ std::vector<std::pair<std::string, std::string>> report_lines(const Ending& endi
 
 std::string describe_accident(const Ending& ending, std::string_view doing) {
   std::string what = fmt::format("called exit({})", ending.exit_status);
-  if (ending.signal != 0) what = fmt::format("crashed ({})", sigdescr_np(ending.signal));
+  if (ending.signal != 0) what = fmt::format("crashed ({})", strsignal(ending.signal));
   if (ending.timed_out)
     what = fmt::format("hung, past the time limit of {:g} s,", static_cast<double>(ending.time_limit.count()) / 1000);
   return fmt::format("it {} while {}{}", what, doing, last_words(ending));
