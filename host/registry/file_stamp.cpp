@@ -14,6 +14,10 @@
 namespace opdock {
 namespace {
 
+// Older kernels' headers lack these file systems' numbers.
+constexpr uint32_t kCifs = 0xFF534D42;
+constexpr uint32_t kSmb2 = 0xFE534D42;
+
 using namespace std::chrono_literals;
 
 // Timestamps move in steps, so a file that was read this soon after a write could change again unseen.
@@ -35,7 +39,7 @@ bool changed_within(const struct stat& status, std::chrono::nanoseconds time) {
 bool is_on_network(const File& file) {
   struct statfs system {};
   fstatfs(file.descriptor(), &system);
-  return system.f_type == NFS_SUPER_MAGIC || system.f_type == CIFS_SUPER_MAGIC || system.f_type == SMB2_SUPER_MAGIC;
+  return system.f_type == NFS_SUPER_MAGIC || system.f_type == kCifs || system.f_type == kSmb2;
 }
 
 // A linker sizes its output first and fills it in later, so a whole-looking file may be half written. The kernel
