@@ -5,7 +5,7 @@ folder_of = $(if $(filter release,$(1)),build,build-$(1))
 BUILD := $(call folder_of,$(PRESET))
 PLUGINS := $(notdir $(wildcard plugins/*))
 
-.PHONY: run demo bench test test-native test-python package wheels build configure races races-build fuzz arm64 gpu-kit reference lint clean
+.PHONY: run demo bench test test-native test-python package wheels build configure races races-build fuzz arm64 gpu-kit reference site lint clean
 
 run: configure
 	cmake --build $(BUILD) --target opdock_product
@@ -80,6 +80,10 @@ gpu-kit: .venv/python-ready
 
 reference: build
 	python3 tools/reference.py $(BUILD)/bin/opdock > docs/operators.md
+
+site: .venv/ready
+	.venv/bin/pip install --quiet --requirement tools/site/requirements.txt
+	.venv/bin/mkdocs build --config-file tools/site/mkdocs.yml
 
 lint: configure package
 	@tools/install-packages tools/lint-packages.txt

@@ -58,6 +58,7 @@ def beside_sklearn_crfsuite(opdock: Opdock) -> Iterator[Table]:
     columns = ["Settings", "Trainer", "Iterations", "Objective", "Weights", "Test F1", "Fit, s", "Predict, s"]
     table = Table("Feature dicts on CoNLL-2000", columns)
     for name, settings in SETTINGS.items():
+        crf: Any
         for trainer, crf in (("opdock", CRF(**settings, n_jobs=1)), ("CRFsuite", sklearn_crfsuite.CRF(**settings))):
             start = time.perf_counter()
             with warnings.catch_warnings():

@@ -82,7 +82,7 @@ def test_a_project_fetches_opdock_by_its_git_url(tmp_path):
     fetching = f"include(FetchContent)\nFetchContent_Declare(opdock GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})\n"
     source = application(tmp_path / "app", fetching + "FetchContent_MakeAvailable(opdock)\nadd_subdirectory(own)")
     opdock("new", "own", cwd=source)
-    build(source, tmp_path / "out", *CACHED)
+    build(source, tmp_path / "out", *CACHED, "-DSKBUILD=2")  # As in a project that pip builds.
     assert call(tmp_path / "out" / "app", ROOT / "configs" / "huber_loss.json").stdout == "loss 3.4375\n"
     program = tmp_path / "out/_deps/opdock-build/bin/opdock"
     crf = ROOT / "configs" / "linear_chain_crf.json"

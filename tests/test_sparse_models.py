@@ -126,7 +126,7 @@ def test_counts_choose_the_weights(optimiser, model, tmp_path):
         train("ner", model, *(f"--set={each}" for each in words), train=data)
         facts = described(model)
         features = {(each["feature"][-1], each["class"]) for each in facts["features"]}
-        return features, {(each["from"], each["to"]) for each in facts["moves"]}
+        return features, {(each["from"], each["to"]) for each in facts["transitions"]}
 
     assert weights("feed.features.least_count=2")[0] == {("a", "B-X"), ("a", "O")}
     assert weights("parameters.weights.only_seen=true")[0] == {("a", "B-X"), ("a", "O"), ("b", "O"), ("c", "O")}

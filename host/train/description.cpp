@@ -73,7 +73,7 @@ std::vector<NamedWeight> strongest_features(const Model& model, int64_t count) {
   return named;
 }
 
-std::vector<NamedWeight> strongest_moves(const Model& model, int64_t count) {
+std::vector<NamedWeight> strongest_transitions(const Model& model, int64_t count) {
   const std::vector<std::string>& classes = model.feeds.label().classes();
   std::vector<NamedWeight> named;
   for (const auto& [parameter, at, value] : strongest_in(model, count, std::mem_fn(&Parameter::is_transitions))) {
@@ -97,7 +97,7 @@ std::string description_json(const Model& model, int64_t strongest) {
                {"predicts", kind_of(label)},
                {"classes", label.classes()},
                {"features", weights_json(strongest_features(model, strongest), "feature", "class")},
-               {"moves", weights_json(strongest_moves(model, strongest), "from", "to")}};
+               {"transitions", weights_json(strongest_transitions(model, strongest), "from", "to")}};
   for (const ColumnUse& column : model.feeds.columns())
     json["columns"].push_back({{"name", column.name}, {"is_number", column.is_number}});
   for (const Parameter& parameter : model.parameters)
@@ -123,7 +123,7 @@ std::string description_text(const Model& model, int64_t strongest) {
     text += on_one_line(fmt::format("  {:>10.4g}  {:<{}}{}", each.value, each.to.empty() ? "" : each.to + ' ',
                                     each.to.empty() ? 0 : 12, each.from)) +
             '\n';
-  const std::vector<NamedWeight> moves = strongest_moves(model, strongest);
+  const std::vector<NamedWeight> moves = strongest_transitions(model, strongest);
   if (!moves.empty()) text += "\nStrongest transitions\n";
   for (const NamedWeight& each : moves) {
     text += on_one_line(fmt::format("  {:>10.4g}  {} -> {}", each.value, each.from.empty() ? "(start)" : each.from,

@@ -9,7 +9,7 @@ namespace opdock {
 
 /// At most `count`, from the largest magnitude down.
 std::vector<NamedWeight> strongest_features(const Model& model, int64_t count);
-std::vector<NamedWeight> strongest_moves(const Model& model, int64_t count);
+std::vector<NamedWeight> strongest_transitions(const Model& model, int64_t count);
 
 std::string description_json(const Model& model, int64_t strongest);
 /// Whole lines.

@@ -51,7 +51,9 @@ std::string TrainedModel::describe(int64_t strongest) const { return description
 
 std::vector<NamedWeight> TrainedModel::feature_weights() const { return strongest_features(state_->model, INT64_MAX); }
 
-std::vector<NamedWeight> TrainedModel::move_weights() const { return strongest_moves(state_->model, INT64_MAX); }
+std::vector<NamedWeight> TrainedModel::transition_weights() const {
+  return strongest_transitions(state_->model, INT64_MAX);
+}
 
 PredictedRows TrainedModel::predict(const Rows& rows, Extra extra) const {
   State& state = *state_;

@@ -105,7 +105,7 @@ void bind_model(nb::module_& module) {
       .def("report", &TrainedModel::report)
       .def("describe", &TrainedModel::describe, Unlocked())
       .def("feature_weights", [](const TrainedModel& model) { return list_of(model.feature_weights()); })
-      .def("move_weights", [](const TrainedModel& model) { return list_of(model.move_weights()); })
+      .def("transition_weights", [](const TrainedModel& model) { return list_of(model.transition_weights()); })
       .def("predict", predict);
 }
 

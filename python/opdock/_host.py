@@ -31,7 +31,7 @@ class Event:
 
 
 class Host:
-    """A set of plugins. It starts with `plugins`, those on OPDOCK_PLUGIN_PATH, those that pip installed, and opdock's own."""
+    """A set of plugins. It starts with `plugins`, OPDOCK_PLUGIN_PATH, those from pip, and opdock's own."""
 
     def __init__(
         self,

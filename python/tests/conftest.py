@@ -1,8 +1,7 @@
 import os
 import subprocess
-from pathlib import Path
+import sys
 
-import opdock
 import pytest
 
 # For the tests of sharding. JAX reads it when it first computes.
@@ -11,13 +10,14 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session")
-def made_by_opdock_new(tmp_path_factory):
-    """The plugin "fresh", built outside the checkout against the installed package."""
+def installed_by_pip(tmp_path_factory):
+    """A folder of packages, in which pip has built and installed the plugin "fresh" against the installed opdock."""
     folder = tmp_path_factory.mktemp("fresh")
-    for words in (
-        [Path(opdock.cmake_prefix_path, "bin/opdock"), "new", "fresh"],
-        ["cmake", "-GNinja", "-Sfresh", "-Bout", f"-DCMAKE_PREFIX_PATH={opdock.cmake_prefix_path}"],
-        ["cmake", "--build", "out", "--target", "fresh"],
-    ):
-        subprocess.run(words, cwd=folder, check=True)
-    return folder / "out" / "fresh.so"
+    for words in (["opdock", "new", "fresh"], ["pip", "install", "--no-deps", "--target=packages", "./fresh"]):
+        subprocess.run([sys.executable, "-m", *words], cwd=folder, check=True)
+    return folder / "packages"
+
+
+@pytest.fixture(scope="session")
+def made_by_opdock_new(installed_by_pip):
+    return installed_by_pip / "opdock_plugin_fresh/fresh.so"

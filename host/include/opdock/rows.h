@@ -24,6 +24,7 @@ class ItemList {
   void end_item();
   int64_t size() const;
 
+  /// For the host itself.
   struct State;
   std::shared_ptr<const State> state() const { return state_; }
 

@@ -54,7 +54,7 @@ struct PredictedRows {
 /// A weight that is not 0.
 struct NamedWeight {
   std::string parameter;
-  std::string from;  ///< A feature; or for a move, a class, or nothing at a sentence's start.
+  std::string from;  ///< A feature; or for a transition, a class, or nothing at a sentence's start.
   std::string to;    ///< A class; or nothing, for a model with one output, and at a sentence's end.
   double value;
 };
@@ -70,10 +70,10 @@ class TrainedModel {
 
   /// As `opdock train --json` prints it. It is empty for a model that was loaded.
   const std::string& report() const;
-  /// As `opdock describe --json` prints it, with this many features and moves.
+  /// As `opdock describe --json` prints it, with this many features and transitions.
   std::string describe(int64_t strongest) const;
   std::vector<NamedWeight> feature_weights() const;
-  std::vector<NamedWeight> move_weights() const;
+  std::vector<NamedWeight> transition_weights() const;
 
   PredictedRows predict(const Rows& rows, Extra extra = Extra::none) const;
 

@@ -60,7 +60,7 @@ class Batch:
             self._unreduced_loss(inputs, {"axis": axis - 1} if isinstance(axis, int) and axis > 0 else {})
         except _native.BadCallError:
             return False
-        return axis != 0
+        return bool(axis != 0)
 
     def stacked(self, size: int, is_mapped: Sequence[bool], wanted: int, broadcast_to: Any) -> "Stack | None":
         """For `size` such calls, which differ in the inputs that are mapped."""

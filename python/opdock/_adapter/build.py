@@ -23,7 +23,7 @@ class Build:
 
         gradient, wiring = op.gradient(), op.gradient_wiring()
         self.gradient: Any = type(self)(gradient, self) if gradient else None
-        self.wiring = self.wiring_class(schema, self.gradient.schema, wiring) if wiring else None
+        self.wiring = self.wiring_class(schema, self.gradient.schema, wiring) if wiring and self.gradient else None
         if self.wiring:
             self.lineage.insert(0, self.wiring)
 

@@ -25,7 +25,8 @@ def flags(mask: ArrayLike | None) -> Any:
     is_known = jnp.issubdtype(mask.dtype, jnp.signedinteger) and not isinstance(mask, jax.core.Tracer)
     if jnp.issubdtype(mask.dtype, jnp.floating) or (is_known and (np.asarray(mask) < 0).any()):
         raise TypeError(
-            "a mask must hold booleans or integers that are not negative; pass mask == 1, or mask == 0 for an additive one"
+            "a mask must hold booleans or integers that are not negative; "
+            "pass mask == 1, or mask == 0 for an additive one"
         )
     return mask != 0
 

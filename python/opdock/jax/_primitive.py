@@ -35,7 +35,7 @@ def _lower(device: str, ctx: Any, *operands: Any, call: Call) -> Any:
     module = ctx.module_context
     if not module.lowering_parameters.for_export:
         module.add_keepalive(call)
-    compute = partial(_handler.custom_call, call, device)
+    compute: _sharding.Compute = partial(_handler.custom_call, call, device)
     if getattr(module.axis_context, "num_devices", 1) > 1:
         compute = partial(_sharding.partitioned, call, compute)
     return mlir.lower_fun(compute, multiple_results=True)(ctx, *operands)

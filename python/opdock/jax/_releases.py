@@ -20,7 +20,9 @@ def type_like(like: Any, shape: Any, dtype: Any) -> Any:
 def varying_alike(arrays: list[Any]) -> list[Any]:
     """Inside `shard_map`, a primitive's operands must vary over the same axes. The cast's gradient is the sum."""
     types = [type_of(each) for each in arrays]
-    axes = [each.mat.varying if hasattr(each, "mat") else getattr(each, "vma", frozenset()) for each in types]
+    axes: list[frozenset[Any]] = [
+        each.mat.varying if hasattr(each, "mat") else getattr(each, "vma", frozenset()) for each in types
+    ]
     lax: Any = jax.lax
 
     def cast(array: Any, lacking: tuple[str, ...]) -> Any:

@@ -87,11 +87,8 @@ def with_explicit_sharding(call: Call, compute: Compute, operands: Sequence[Any]
             *placed
         )
 
-    return (
-        compute_all(*operands)
-        if any(isinstance(each, jax.core.Tracer) for each in operands)
-        else jax.jit(compute_all)(*operands)
-    )  # type: ignore[no-any-return]
+    is_traced = any(isinstance(each, jax.core.Tracer) for each in operands)
+    return list((compute_all if is_traced else jax.jit(compute_all))(*operands))
 
 
 def partitioned(call: Call, compute: Compute, *operands: Any) -> Sequence[Any]:

@@ -28,7 +28,7 @@ def _varies(tensor: Any) -> bool:
     return bool(tensor.is_floating_point() and not tensor.stop_gradient)
 
 
-class OpdockOp(PyLayer):
+class OpdockOp(PyLayer):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, request: _Request, *operands: Any) -> Any:
         build = request.build
@@ -98,7 +98,7 @@ class Function(function.Function):
     def _run(self, build: Build, inputs: Tensors, settings: Settings, wanted: int) -> Tensors:
         if not paddle.in_dynamic_mode():
             raise _native.BadCallError(f"{build.schema.title}: opdock's ops run only in PaddlePaddle's dynamic mode")
-        tensors = [
+        tensors: list[Any] = [
             each if each is None or isinstance(each, paddle.Tensor) else paddle.to_tensor(each)
             for each in function.lists_as_arrays(build.schema, inputs)
         ]

@@ -10,7 +10,7 @@ import paddle
 from opdock.paddle._fluid import crf_decoding, linear_chain_crf
 
 
-class CRF(paddle.nn.Layer):
+class CRF(paddle.nn.Layer):  # type: ignore[misc]
     """Its one parameter, `transition`, has Fluid's layout: start scores, end scores, and the moves from each tag."""
 
     def __init__(self, num_tags: int, param_attr: Any = None, dtype: str = "float32") -> None:

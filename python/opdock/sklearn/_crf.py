@@ -91,7 +91,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         trainer_cls: None = None,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Iterable[Items], y: Any, X_dev: Iterable[Items] | None = None, y_dev: Any = None) -> "CRF":
         """The dev data is only scored, in `model_.report`."""
@@ -150,13 +150,13 @@ class CRF(BaseEstimator):  # type: ignore[misc]
             if self.model_filename is None or not Path(self.model_filename).exists():
                 raise NotFittedError("call fit first, or give the model_filename of a model that opdock has trained")
             self._model = _host_with(self.n_jobs).load_model(self.model_filename)
-            self._classes = self._model.classes
         return self._model
 
     @property
     def classes_(self) -> list[str]:
         """In the order of their first use in training."""
-        return list(self.model_ and self._classes)
+        known = self.model_.classes
+        return list(getattr(self, "_classes", known))
 
     @property
     def state_features_(self) -> dict[tuple[str, str], float]:
@@ -166,7 +166,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
     @property
     def transition_features_(self) -> dict[tuple[str, str], float]:
         """Likewise, by a label and the next."""
-        return {(label, after): weight for label, after, weight in self.model_._native.move_weights()}
+        return {(label, after): weight for label, after, weight in self.model_._native.transition_weights()}
 
     @property
     def attributes_(self) -> list[str]:

@@ -1,7 +1,7 @@
 """opdock's ops in PyTorch: drop-ins for pytorch-crf's CRF and PyTorch's losses, and any plugin's op as `ops.NAME`."""
 
-from opdock.torch import _first_release  # noqa: F401 (it answers for the names in older programs)
 from opdock._span import Span
+from opdock.torch import _first_release  # noqa: F401 (it answers for the names in older programs)
 from opdock.torch._checks import ForbiddenPathWarning
 from opdock.torch._constraints import tag_constraints
 from opdock.torch._crf import CRF

@@ -24,6 +24,11 @@ def is_observed() -> bool:
     return bool(is_traced_early or _dispatch_modes() or _jit_trace())
 
 
+def is_jit_tracing() -> bool:
+    """As it does for the exporter of `dynamo=False`."""
+    return not torch.compiler.is_compiling() and bool(_jit_trace())
+
+
 def _is_in_onnx_export() -> bool:
     return torch.onnx.is_in_onnx_export()
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from opdock import _native
+from opdock._span import Span
 from opdock.torch._checks import candidates_as_bool, mask_as_bool, watched_likelihood
 from opdock.torch._constraints import TagNames
 from opdock.torch._context import are_plain, is_exporting_onnx
@@ -22,7 +23,7 @@ from opdock.torch._function import ops
 from opdock.torch._late_errors import check_errors
 from opdock.torch._missing_keys import FillsMissingKeys
 from opdock.torch._path_scores import log_partitions, path_scores
-from opdock.torch._spans import Span, SpanTags
+from opdock.torch._spans import SpanTags
 
 _SCALAR_REDUCTIONS = ("sum", "mean", "token_mean")
 _REDUCTIONS = ("none", *_SCALAR_REDUCTIONS)

@@ -132,7 +132,8 @@ def _build_for(key: str, order: int, ticket: Tensor | None) -> Build:
     forward = getattr(ticket.untyped_storage(), "build", None) or builds.get(int(ticket))
     if forward is None:
         raise _native.NotFoundError(f"{key}: the version that ran the forward pass has been unloaded since")
-    return forward.differentiable()[0]
+    gradient: Build = forward.differentiable()[0]
+    return gradient
 
 
 def _compute(key: str, order: int, *rest: Any) -> list[Tensor | None]:

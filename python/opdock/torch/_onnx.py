@@ -12,6 +12,7 @@ from opdock import _native
 from opdock._adapter.json_attributes import attributes_json
 from opdock.onnx import DOMAIN
 from opdock.torch._build import Build, Settings, Tensors, output_types
+from opdock.torch._context import is_jit_tracing
 from opdock.torch._definitions import NotDefinedError, run_definition
 
 _uses_own_nodes = ContextVar("uses_own_nodes", default=False)
@@ -51,7 +52,7 @@ def _as_own_node(build: Build, inputs: Tensors, settings: Settings, types: list[
     name = f"{DOMAIN}::{schema.name}"
     attributes = {"opdock_version": build.key.split()[1], "opdock_attributes": attributes_json(schema, settings)}
     given = inputs[: max(index for index, each in enumerate(inputs) if each is not None) + 1]
-    if torch.jit.is_tracing():
+    if is_jit_tracing():
         return tuple(_TracedNode.apply(_Node(name, attributes, types), *given))
     dtypes, shapes = zip(*types, strict=True)
     return tuple(torch.onnx.ops.symbolic_multi_out(name, given, attributes, dtypes=dtypes, shapes=shapes, version=1))  # type: ignore[arg-type]

@@ -16,7 +16,7 @@ from opdock.torch._definitions.parts import NotDefinedError
 
 __all__ = ["NotDefinedError", "is_defined", "run_definition"]
 
-_BY_PLUGIN: dict[str, list[Callable[..., Any]]] = {
+_BY_PLUGIN: dict[str, list[Any]] = {
     "huber_loss": [losses.huber_loss],
     "label_smooth": [losses.label_smooth, losses.label_smooth_cross_entropy, losses.soft_cross_entropy],
     "linear_chain_crf": [crf.linear_chain_crf, crf.crf_decoding, crf.crf_marginals],
@@ -46,7 +46,7 @@ def run_definition(
     named = {}
     for attribute, given in zip(schema.attributes, settings, strict=True):
         if attribute["name"] in takes:
-            value = attribute.get("default") if given is None else given
+            value: Any = attribute.get("default") if given is None else given
             named[attribute["name"]] = value.item() if hasattr(value, "item") else value
         elif given is not None:
             raise NotDefinedError(f"its attribute {attribute['name']}")

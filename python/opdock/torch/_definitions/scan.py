@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from opdock import _native
+from opdock.torch._context import is_jit_tracing
 
 Step = Callable[..., tuple[Any, ...]]
 """Takes the carry, a slice of each sequence, and the constants. Gives the next carry, and then its outputs.
@@ -17,7 +18,7 @@ It may use only the methods that `_Symbol` has."""
 
 def scan(step: Step, carry: Tensor, sequences: Sequence[Tensor], constants: Sequence[Tensor] = ()) -> Sequence[Tensor]:
     """The last carry, and then each output of all steps. There must be at least one step."""
-    if torch.jit.is_tracing():
+    if is_jit_tracing():
         results: Sequence[Tensor] = _TracedLoop.apply(_Loop(step, len(sequences)), carry, *sequences, *constants)
         return results
     if not torch.compiler.is_compiling():
