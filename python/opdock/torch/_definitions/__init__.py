@@ -4,7 +4,7 @@ They are slow. They serve where a kernel cannot: in a standard ONNX graph, and f
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
