@@ -44,9 +44,7 @@ def test_its_plugins_build_load_and_pass_their_examples(sdk, released, prefix, t
     assert len(built) == len(PLUGINS) + 1
     for plugin in built:
         verdicts = subprocess.run([prefix / "bin/opdock", "check", plugin], capture_output=True, text=True).stdout
-        assert "passed" in verdicts and not [
-            line for line in verdicts.splitlines() if "FAILED" in line and "examples" in line
-        ]
+        assert {line.split()[0] for line in verdicts.splitlines() if ": examples" in line} == {"passed"}
         if (successor := prefix / "lib/opdock/plugins" / plugin.name).exists() and sdk == "its own":
             call(prefix / "bin/opdock", "check", successor, "--against", plugin, "--timeout=60")
     listed = json.loads(opdock("list", "--json", "--plugins", tmp_path / "out/built").stdout)

@@ -3,6 +3,7 @@
 import _thread
 import pickle
 import random
+import signal
 import subprocess
 import threading
 import time
@@ -176,9 +177,11 @@ def test_progress_and_a_warning(capsys):
 
 
 def test_another_thread_runs_meanwhile_and_can_interrupt():
-    endless = {"optimiser": {"method": "adagrad", "epochs": 10**9}}
+    a_minute_or_more = {"optimiser": {"method": "adagrad", "epochs": 300_000}}
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
     threading.Timer(0.5, _thread.interrupt_main).start()
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        opdock.train("crfsuite", {"item": X, "label": Y}, settings=endless)
+        opdock.train("crfsuite", {"item": X, "label": Y}, settings=a_minute_or_more)
+    signal.signal(signal.SIGINT, earlier)
     assert time.monotonic() - start < 10

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(my_loss CXX)
 if(PROJECT_IS_TOP_LEVEL)
   # The opdock program knows where it is installed. It needs the Python packages that pip hides from a build.
-  cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
+  get_filename_component(python_programs "${Python_EXECUTABLE}" DIRECTORY)
   find_program(OPDOCK_PROGRAM opdock HINTS ${python_programs})
   execute_process(COMMAND env -u PYTHONPATH -u PYTHONNOUSERSITE ${OPDOCK_PROGRAM} --prefix
     OUTPUT_VARIABLE opdock_prefix OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
