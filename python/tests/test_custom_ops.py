@@ -28,6 +28,10 @@ CALLS = {
     "scale": lambda: ([normal(3)], {"scale": 3.0, "bias": 1.0}),
     "sigmoid": lambda: ([normal(3)], {}),
     "softmax": lambda: ([normal(3, 4)], {}),
+    "sparse_linear": lambda: (
+        [normal(3), normal(4, 2), torch.tensor([0, 3, 3]), torch.tensor([0, 2, 3]), normal(2)],
+        {},
+    ),
     "huber_loss": lambda: ([normal(3, 4), normal(3, 4)], {"delta": 0.7}),
     "label_smooth": lambda: ([normal(3, 4), uniform(4)], {"epsilon": 0.2}),
     "label_smooth_cross_entropy": lambda: ([normal(3, 4), torch.tensor([1, -100, 3])], {"epsilon": 0.2}),
