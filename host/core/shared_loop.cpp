@@ -8,7 +8,7 @@ void SharedLoop::work() noexcept {
   const uint32_t worker = next_worker_++;
   int64_t done = 0;
   for (; index < count_; index = next_index_++, ++done) task_(context_, index, worker);
-  if ((ended_ += done) == count_) ended_.notify_all();
+  if (ended_.fetch_add(done) + done == count_) ended_.notify_all();
 }
 
 void SharedLoop::wait() const noexcept {

@@ -34,7 +34,7 @@ TrainedModel TrainedModel::load(Host& host, const std::filesystem::path& file) {
   return TrainedModel(state);
 }
 
-TrainedModel TrainedModel::train(Host& host, Training training) {
+TrainedModel TrainedModel::train(Host& host, const Training& training) {
   const auto start = std::chrono::steady_clock::now();
   const auto state = std::make_shared<State>(Model(recipe_for(host, training)));
   Report report = Trainer(state->model, training).run(training.observe);

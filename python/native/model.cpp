@@ -60,7 +60,7 @@ TrainedModel train(const ListeningHost& host, const std::filesystem::path& confi
   };
   training.observe = Observer(on_step);
   const WithoutGil released;
-  return TrainedModel::train(*host, std::move(training));
+  return TrainedModel::train(*host, training);
 }
 
 nb::tuple predict(const TrainedModel& model, const Rows& rows, TrainedModel::Extra extra) {

@@ -65,7 +65,7 @@ class TrainedModel {
   enum class Extra { none, marginals, spans };
 
   static TrainedModel load(Host& host, const std::filesystem::path& file);
-  static TrainedModel train(Host& host, Training training);
+  static TrainedModel train(Host& host, const Training& training);
   void save(const std::filesystem::path& file) const;
 
   /// As `opdock train --json` prints it. It is empty for a model that was loaded.
