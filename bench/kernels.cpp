@@ -56,7 +56,7 @@ void kernel_alone(benchmark::State& state) {
   const BoundAttributes attributes(op.schema(), {{"delta", 1.5}, {"reduction", "mean"}});
   Invocation kernel(op, attributes, {&element.type(), &element.type(), &upstream.type()},
                     {&slope.type(), nullptr, &loss.type()}, {kCpu, best_isa(), threads.get()});
-  const Tensor workspace({DType::boolean, {static_cast<int64_t>(kernel.workspace_bytes())}});
+  const Tensor workspace({DType::boolean, {static_cast<int64_t>(kernel.workspace_size())}});
   kernel.set_workspace(workspace.data());
   kernel.set_input(0, element.data());
   kernel.set_input(1, element.data());

@@ -42,6 +42,6 @@ def sweep(opdock: Opdock) -> Iterator[Table]:
             for deviation in DEVIATIONS:
                 inputs = change(normal | {port: normal[port] * np.float32(deviation) for port in growing})
                 timings.append(opdock.crf_loss(inputs, UNKNOWN if (inputs["Label"] == UNKNOWN).any() else None))
-            slowest = max(timing.counts["linear_chain_crf_grad"]["log_domain"] for timing in timings)
+            slowest = max(timing.counters["linear_chain_crf_grad"]["log_domain"] for timing in timings)
             table.add(name, variant, *(each.milliseconds / timings[0].milliseconds for each in timings[1:]), slowest)
     yield table

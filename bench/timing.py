@@ -23,7 +23,7 @@ class Timing:
     milliseconds: float
     outputs: Tensors
     scratch_bytes: int = 0
-    counts: dict[str, dict[str, int]] = field(default_factory=dict)
+    counters: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 def median_milliseconds(run: Callable[[], object], seconds: float = 0.5, fewest: int = 3) -> float:
@@ -118,7 +118,7 @@ class Opdock:
             if self.keeps_outputs:
                 subprocess.run([self.program, "run", *shared, "--output", target], check=True)
             results = load_file(target) if self.keeps_outputs else {}
-            return Timing(report["median_us"] / 1000, results, report["scratch_bytes"], report["counts"])
+            return Timing(report["median_us"] / 1000, results, report["scratch_bytes"], report["counters"])
 
     def crf_shapes(self, shapes: Sequence[str], environment: dict[str, str] | None = None) -> list[float]:
         """The milliseconds of each "loss|viterbi SEQUENCES STEPS TAGS", all from one process."""

@@ -94,7 +94,7 @@ def test_a_stored_regression_model_predicts_from_numbers_or_texts(tmp_path, as_n
     assert library.opdock_model_load(host, bytes(file), None, ctypes.byref(model), None) == 0
     assert library.opdock_model_describe(model, ctypes.byref(text), None) == 0
     facts = json.loads(text.value)
-    assert facts["gives_numbers"] and not facts["takes_offsets"]
+    assert (facts["predicts"], facts["classes"]) == ("number", []) and not facts["takes_offsets"]
 
     cells = {each["name"]: "2.5" if each["is_number"] else "x" for each in facts["columns"]}
     (tmp_path / "rows.csv").write_text(f"{','.join(cells)}\n{','.join(cells.values())}\n")
@@ -113,3 +113,29 @@ def test_a_stored_regression_model_predicts_from_numbers_or_texts(tmp_path, as_n
     library.opdock_predictions_numbers.restype = ctypes.POINTER(ctypes.c_double)
     assert library.opdock_predictions_numbers(made)[0] == pytest.approx(expected, rel=1e-6)
     assert library.opdock_predictions_labels(made) == 0
+
+
+def test_a_tagger_gives_the_probabilities_and_descriptions_of_the_command_line(tmp_path):
+    library, host, model, text, made = ctypes.CDLL(LIBRARY), POINTER(), POINTER(), ctypes.c_char_p(), POINTER()
+    file, words = tmp_path / "tagger.safetensors", [b"The", b"ferry", b"leaves", b"Oslo"]
+    opdock("train", "ner", "--data", f"train={CONFIGS}/train/data/ner.conll", "--output", file)
+    assert library.opdock_host_create(None, ctypes.byref(host), None) == 0
+    assert library.opdock_host_describe(host, ctypes.byref(text), None) == 0
+    listings = (text.value, opdock("list", "--json").stdout)
+    in_c, printed = ([(each["name"], each["ops"]) for each in json.loads(listed)["plugins"]] for listed in listings)
+    assert in_c == printed != []
+
+    assert library.opdock_model_load(host, bytes(file), None, ctypes.byref(model), None) == 0
+    assert library.opdock_model_describe(model, ctypes.byref(text), None) == 0
+    facts, described = json.loads(text.value), json.loads(opdock("describe", file, "--json").stdout)
+    assert all(facts[key] == described[key] for key in ("columns", "predicts", "classes"))
+
+    texts = (ctypes.c_char_p * len(words))(*words)
+    column = Column(b"word", ctypes.cast(texts, POINTER), None)
+    rows = Rows(ctypes.sizeof(Rows), len(words), 1, ctypes.addressof(column))
+    assert library.opdock_model_predict(model, ctypes.byref(rows), ctypes.byref(made), None) == 0
+    library.opdock_predictions_probabilities.restype = ctypes.POINTER(ctypes.c_double)
+    (tmp_path / "words").write_bytes(b"\n".join(words))
+    opdock("predict", file, tmp_path / "words", "--probability", "--output", tmp_path / "tagged")
+    expected = [float(cell) for cell in (tmp_path / "tagged").read_text().split()[2::3]]
+    assert library.opdock_predictions_probabilities(made)[: len(words)] == pytest.approx(expected, abs=1e-4)

@@ -97,7 +97,7 @@ def test_describe():
 def test_bench_reports_its_times():
     report = json.loads(opdock("bench", *HUBER, "--json", "--seconds", "0.01").stdout)
     assert 0 < report["min_us"] <= report["median_us"]
-    assert report["counts"] == {}
+    assert report["counters"] == {}
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_harness)])
@@ -113,7 +113,7 @@ def test_bench_counts_the_sequences_that_each_method_solved(tmp_path, device, ta
     words = ["bench", CONFIGS / "crf_marginals.json", "--inputs", tmp_path / "in.safetensors", "--seconds", "0.01"]
     words = [PROGRAM if device == "cpu" else HARNESS, *words, "--device", device]
     counts = {"scaled": 3, "extended_range": 2, "log_domain": 1}
-    assert json.loads(call(*words, "--json").stdout)["counts"] == {"crf_marginals": counts}
+    assert json.loads(call(*words, "--json").stdout)["counters"] == {"crf_marginals": counts}
     assert "crf_marginals counted 2 as extended_range" in call(*words).stdout
 
 

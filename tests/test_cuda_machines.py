@@ -80,7 +80,7 @@ def configure(folder, gpus, *options):
         include("{ROOT}/plugin_api/cmake/OpdockCuda.cmake")
         opdock_enable_cuda()
         if(OPDOCK_HAS_CUDA)
-          opdock_cuda_architectures(chosen)
+          _opdock_cuda_architectures(chosen)
         endif()
         message(STATUS "chosen: ${{chosen}}")"""
     )

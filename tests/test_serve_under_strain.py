@@ -147,7 +147,7 @@ def test_a_chunked_body_counts_for_what_has_arrived(start):
 
 
 def test_replies_that_wait_for_slow_readers_share_a_limit(start):
-    server = start("--workers", "1", "--max-waiting-replies", "40MiB")
+    server = start("--workers", "1", "--max-reply-memory", "40MiB")
     request = raw("outer", outer_product(2048))  # Its reply has 16 MiB.
     slow = [server.connect(request) for _ in range(5)]
     for client in slow:

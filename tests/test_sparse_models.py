@@ -130,7 +130,7 @@ def test_counts_choose_the_weights(optimiser, model, tmp_path):
 
     assert weights("feed.features.least_count=2")[0] == {("a", "B-X"), ("a", "O")}
     assert weights("parameters.weights.only_seen=true")[0] == {("a", "B-X"), ("a", "O"), ("b", "O"), ("c", "O")}
-    assert weights("parameters.weights.least_count=2")[0] == {("a", "B-X")}
+    assert weights("parameters.weights.least_sum=2")[0] == {("a", "B-X")}
     moves = weights("parameters.transitions.only_seen=true", "parameters.transitions.ends=false")[1]
     assert moves == {("B-X", "O"), ("O", "B-X"), ("O", "O")}
 
@@ -148,6 +148,12 @@ def test_a_preset_is_found_in_an_installation(prefix, model, tmp_path):
         r"Reads +word, from conll files\nPredicts +tag, among B-DAY.*Strongest transitions\n.* -> ", text, re.S
     )
     assert 'did you mean "ner"' in opdock("train", "nerr", *words, status=1).stderr
+
+
+def test_describe_refuses_a_flag_that_it_would_ignore(model):
+    train("ner", model)
+    assert "--version: it is for an op" in opdock("describe", model, "--version=1", status=2).stderr
+    assert "--strongest: it is for a model" in opdock("describe", "huber_loss", "--strongest=3", status=2).stderr
     assert (
         'train.optimiser: unknown key "epoch"'
         in opdock("train", "ner", *words, "--set=optimiser.epoch=1", status=1).stderr

@@ -136,7 +136,7 @@ def test_templates_of_crfpp(model, tmp_path):
 
 def test_items_have_values_and_escapes(model, tmp_path):
     data = saved(tmp_path / "data", "A\ttime=10\\:30\tsize:2\nB\ta\\\\b\tsize:-1\n\nA\tsize:3\n")
-    train("crfsuite", model, "--set=parameters.weights.least_count=null", train=data)
+    train("crfsuite", model, "--set=parameters.weights.least_sum=null", train=data)
     assert features_of(model) == {"time=10:30", "a\\b", "size"}
     assert (
         opdock("predict", model, saved(tmp_path / "in", "\tsize:9\n\n\tsize:-9\n")).stdout

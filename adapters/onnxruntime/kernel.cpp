@@ -145,7 +145,7 @@ void Kernel::compute(const Op& op, OrtKernelContext* context) {
                         : scratch.take(type->bytes());
   }
   SessionThreads threads(api_, context);
-  site_.run_and_wait(*call, {inputs, outputs, scratch.take(call->workspace_bytes()), stream, nullptr, &threads});
+  site_.run_and_wait(*call, {inputs, outputs, scratch.take(call->workspace_size()), stream, nullptr, &threads});
 }
 
 }  // namespace opdock::onnxruntime

@@ -39,7 +39,7 @@ HostOptions options_for(const std::string& places) {
   for (std::string place; std::getline(list, place, ':');) {
     if (place.empty()) continue;
     if (!std::filesystem::exists(place))
-      throw Error(ErrorKind::not_found, "opdock.plugins: " + in_quotes(place) + " does not exist");
+      throw Error(ErrorKind::not_found, "opdock.plugin_path: " + in_quotes(place) + " does not exist");
     options.plugins.emplace_back(place);
   }
   return options;
@@ -91,7 +91,7 @@ void add_domain(Api api, std::string_view release, OrtSessionOptions* options) {
   static std::mutex adding;
   static auto& offerings = *new std::map<std::tuple<std::string, std::string, bool>, Offering>();
 
-  const std::string places = setting(api, options, "opdock.plugins");
+  const std::string places = setting(api, options, "opdock.plugin_path");
   const std::string watch = setting(api, options, "opdock.watch");
   if (!watch.empty() && watch != "0" && watch != "1")
     throw Error("opdock.watch is " + in_quotes(watch) + "; it must be 0 or 1");

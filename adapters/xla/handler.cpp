@@ -85,7 +85,7 @@ void run(const CallFrame& frame, OfferedOp::Site& site) {
     if (device.is_cpu()) ask_for_large_pages(outputs[port], frame.result(index).bytes());
   }
   PoolThreads threads(frame);
-  const size_t bytes = call->workspace_bytes();
+  const size_t bytes = call->workspace_size();
   if (device.is_cpu()) return call->run({inputs, outputs, cpu_workspace(bytes), nullptr, nullptr, &threads});
   site.calls.start(*call,
                    {inputs, outputs, gpu_workspace(frame.result(call->results().size()), bytes), frame.stream()});

@@ -55,7 +55,8 @@ opdock_status opdock_model_describe(const opdock_model* model, char** json, opdo
       columns.push_back({{"name", column.name}, {"is_number", column.is_number}});
     const Json facts = {{"columns", columns},
                         {"takes_offsets", predictor.takes_offsets()},
-                        {"gives_numbers", predictor.gives_numbers()},
+                        {"predicts", predictor.label().kind_name()},
+                        {"classes", predictor.label().classes()},
                         {"gives_probabilities", predictor.gives_probabilities()}};
     give_json(dump_json(facts, 2), json);
   });

@@ -164,7 +164,7 @@ opdock_status opdock_pinned_op_workspace_size(opdock_pinned_op* op, const opdock
                                               opdock_error* error) {
   return with_op(op, error, [&](Shared& shared) {
     required(bytes, "bytes");
-    *bytes = shared.bind(shared.arguments(arguments, /*with_outputs=*/true))->workspace_bytes();
+    *bytes = shared.bind(shared.arguments(arguments, /*with_outputs=*/true))->workspace_size();
   });
 }
 
@@ -173,8 +173,8 @@ opdock_status opdock_pinned_op_call(opdock_pinned_op* op, const opdock_arguments
     const NamedArguments given = shared.arguments(arguments, /*with_outputs=*/true);
     const std::shared_ptr<const BoundCall> call = shared.bind(given);
     given.require_fitting(*call);
-    if (arguments->workspace && arguments->workspace_size < call->workspace_bytes())
-      fail("it needs a workspace of {} bytes, but was given {}", call->workspace_bytes(), arguments->workspace_size);
+    if (arguments->workspace && arguments->workspace_size < call->workspace_size())
+      fail("it needs a workspace of {} bytes, but was given {}", call->workspace_size(), arguments->workspace_size);
     call->run({given.inputs(), given.outputs(), arguments->workspace, arguments->stream,
                given.device().is_cpu() ? nullptr : &op->fault_on(given.device())});
   });

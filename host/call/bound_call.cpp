@@ -7,6 +7,8 @@
 #include "core/fail.h"
 
 namespace opdock {
+
+static_assert(kWorkspaceAlignment == OPDOCK_WORKSPACE_ALIGNMENT && kAlignment % kWorkspaceAlignment == 0);
 namespace {
 
 BoundCall::Types owned_types(const OpSchema& op, std::span<const std::optional<TypeView>> inputs) {
@@ -112,15 +114,15 @@ struct BoundCall::State {
       fail("it has {} inputs and {} outputs, but was given {} and {} addresses", inputs.size(), outputs.size(),
            memory.inputs.size(), memory.outputs.size());
     }
-    if (reinterpret_cast<uintptr_t>(memory.workspace) % kAlignment != 0)
-      fail("the workspace is not aligned to {} bytes", kAlignment);
+    if (reinterpret_cast<uintptr_t>(memory.workspace) % kWorkspaceAlignment != 0)
+      fail("the workspace is not aligned to {} bytes", kWorkspaceAlignment);
     if (memory.executor && memory.executor->size() > executor->size())
       fail("the executor has {} threads, but the call was bound for {}", memory.executor->size(), executor->size());
     if (target.device.is_cpu()) return;
     if (!memory.fault || memory.fault->state_->device != target.device)
       fail("a call on {} needs a FaultRecord of that device", target.device.name());
-    if (!memory.workspace && invocation->workspace_bytes() > 0)
-      fail("on {}, it needs a workspace of {} bytes", target.device.name(), invocation->workspace_bytes());
+    if (!memory.workspace && invocation->workspace_size() > 0)
+      fail("on {}, it needs a workspace of {} bytes", target.device.name(), invocation->workspace_size());
   }
 
   void run_with(Invocation& kernel, const Memory& memory) const {
@@ -132,8 +134,8 @@ struct BoundCall::State {
       if (const auto& type = outputs[port]; type && op.schema().outputs[port].accumulates)
         queue()->zero(memory.outputs[port], type->bytes());
     }
-    const bool allocates = !memory.workspace && kernel.workspace_bytes() > 0;
-    const std::shared_ptr<void> own = allocates ? allocate(kCpu, kernel.workspace_bytes()) : nullptr;
+    const bool allocates = !memory.workspace && kernel.workspace_size() > 0;
+    const std::shared_ptr<void> own = allocates ? allocate(kCpu, kernel.workspace_size()) : nullptr;
     kernel.set_workspace(allocates ? own.get() : memory.workspace);
     kernel.set_executor(memory.executor ? *memory.executor : *executor);
     if (target.device.is_cpu()) return kernel.run();
@@ -178,7 +180,7 @@ const Op& BoundCall::op() const { return state_->op; }
 Device BoundCall::device() const { return state_->target.device; }
 const BoundCall::Types& BoundCall::output_types() const { return state_->outputs; }
 const std::vector<size_t>& BoundCall::results() const { return state_->results; }
-size_t BoundCall::workspace_bytes() const { return state_->invocation->workspace_bytes(); }
+size_t BoundCall::workspace_size() const { return state_->invocation->workspace_size(); }
 
 void BoundCall::run(const Memory& memory) const {
   State& state = *state_;

@@ -54,7 +54,7 @@ Tensors call_directly(const Op& op, const Tensors& inputs, const Attributes& att
   const auto allocate_for = [&](std::string_view name, const TensorType& type) {
     return within(name, [&] { return allocate(type, name); });
   };
-  const Tensor workspace = allocate_for(kWorkspace, {DType::boolean, {static_cast<int64_t>(call.workspace_bytes())}});
+  const Tensor workspace = allocate_for(kWorkspace, {DType::boolean, {static_cast<int64_t>(call.workspace_size())}});
   std::vector<Tensor> outputs(schema.outputs.size());
   for (size_t port = 0; port < outputs.size(); ++port) {
     if (const std::optional<TensorType>& type = call.output_types()[port])

@@ -34,7 +34,7 @@ class Invocation {
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
 
-  size_t workspace_bytes() const { return call_.workspace_size; }
+  size_t workspace_size() const { return call_.workspace_size; }
 
   void set_input(size_t port, void* data) { inputs_.set_data(port, data); }
   void set_output(size_t port, void* data) { outputs_.set_data(port, data); }

@@ -45,7 +45,7 @@ void bench(const HostOptions& options, const RunArguments& arguments, double sec
   if (json) {
     auto by_op = nlohmann::json::object();
     for (const KernelCount& count : counts) by_op[count.op][count.name] = count.value;
-    fmt::print(R"({{"median_us": {:.4f}, "min_us": {:.4f}, "runs": {}, "scratch_bytes": {}, "counts": {}}})"
+    fmt::print(R"({{"median_us": {:.4f}, "min_us": {:.4f}, "runs": {}, "scratch_bytes": {}, "counters": {}}})"
                "\n",
                median, samples.front(), samples.size() * runs, session.scratch_bytes(),
                by_op.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));

@@ -132,19 +132,23 @@ class CommandLine {
   // A file may have a name that an op could have too, and then the op comes first.
   void describe_op_or_model() const {
     try {
-      if (name_.find_first_of("./") == std::string::npos) return describe(host_, name_, version_, json_);
+      if (!strongest_ && name_.find_first_of("./") == std::string::npos) return describe(host_, name_, version_, json_);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::not_found || !std::filesystem::is_regular_file(name_)) throw;
     }
-    describe_model(host_, name_, strongest_, json_);
+    if (!version_.empty())
+      throw CLI::ValidationError("--version", "it is for an op, but " + name_ + " is a model's file");
+    if (strongest_ && !std::filesystem::exists(name_))
+      throw CLI::ValidationError("--strongest", "it is for a model, but there is no file " + name_);
+    describe_model(host_, name_, strongest_.value_or(20), json_);
   }
 
   void add_describe() {
     CLI::App& command = add_command("describe", "Show an op's ports and examples, or what a model reads and has learnt",
                                     "opdock describe OP --json", [this] { describe_op_or_model(); });
     command.add_option("op", name_, "The op's name, as list shows it; or a model's file")->required();
-    command.add_option("--strongest", strongest_, "How many of a model's features and transitions to show")
-        ->capture_default_str()
+    command
+        .add_option("--strongest", strongest_, "How many of a model's features and transitions to show; by default, 20")
         ->check(CLI::NonNegativeNumber.description(""));
     command.add_option("--version", version_, "Such as 1 or 1.2; by default, the newest");
     add_plugin_options(command);
@@ -200,7 +204,7 @@ class CommandLine {
         ->type_name("SIZE")
         ->transform(in_bytes);
     command
-        .add_option("--max-waiting-replies", serving_.max_waiting_replies,
+        .add_option("--max-reply-memory", serving_.max_reply_memory,
                     "For all large replies that clients have yet to take; by default, 512MiB")
         ->type_name("SIZE")
         ->transform(in_bytes);
@@ -314,7 +318,7 @@ class CommandLine {
   bool no_watch_ = false;
   bool passed_ = true;
   double seconds_ = 1;
-  int64_t strongest_ = 20;
+  std::optional<int64_t> strongest_;
   bool json_ = false;
 };
 

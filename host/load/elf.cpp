@@ -76,7 +76,6 @@ void read_dynamic(std::string_view table, std::string_view strings, ElfFacts& fa
     const uint64_t value = entry.d_un.d_val;
     if (entry.d_tag == DT_NEEDED) facts.needed_libraries.push_back(string_at(strings, value));
     if (entry.d_tag == DT_FLAGS) facts.static_tls = (value & DF_STATIC_TLS) != 0;
-    if (entry.d_tag == DT_FLAGS_1) facts.never_unloads = (value & DF_1_NODELETE) != 0;
   }
 }
 

@@ -13,7 +13,6 @@ struct ElfFacts {
   std::vector<std::string> unique_exports;  ///< STB_GNU_UNIQUE: the process keeps one copy, and never unloads it.
   std::vector<std::string> imports;
   bool static_tls = false;
-  bool never_unloads = false;
 };
 
 /// Refuses anything but a whole shared library for this machine.

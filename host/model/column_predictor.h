@@ -9,10 +9,10 @@
 namespace opdock {
 
 struct RowAnswers {
-  std::vector<double> numbers;                  ///< If the label is a number.
-  std::vector<std::string> labels;              ///< If it is not.
-  std::vector<double> probabilities;            ///< Of those labels, if the model gives them.
-  std::vector<std::vector<FoundSpan>> spans{};  ///< For each sentence, if they were asked for.
+  std::vector<double> numbers;                      ///< If the label is a number.
+  std::vector<std::string> labels;                  ///< If it is not.
+  std::vector<double> probabilities;                ///< Of those labels, if the model gives them.
+  std::vector<std::vector<PredictedSpan>> spans{};  ///< For each sentence, if they were asked for.
 };
 
 class ColumnPredictor {
@@ -29,6 +29,7 @@ class ColumnPredictor {
   bool needs_every_column() const { return model_.data.format != DataOptions::Format::svmlight; }
   /// Whether rows come in sentences or queries.
   bool takes_offsets() const;
+  const Label& label() const { return model_.feeds.label(); }
   bool gives_numbers() const { return model_.feeds.label().kind() == Label::Kind::number; }
   bool gives_probabilities() const { return gives_probabilities_; }
   bool gives_spans() const { return model_.feeds.label().kind() == Label::Kind::spans; }

@@ -107,7 +107,7 @@ Table table_of(const Rows& rows, const DataOptions& options) {
   DataOptions sought = options;
   if (rows.items.size() > 0) {
     if (rows.items.size() != table.rows()) fail("it has {} items, but {} rows", rows.items.size(), table.rows());
-    table.items = rows.items.state();
+    table.items = detail::items_in(rows.items);
   }
   apply_options(table, options);
   if (table.items || table.omits_zeros)

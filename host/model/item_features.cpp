@@ -30,7 +30,7 @@ class ItemFeatures final : public Features {
   void restore(const Stored& from) override { features_ = Vocabulary::unpack(from.get("features")); }
 
  private:
-  std::shared_ptr<const ItemList::State> items_in(const Table& table) const {
+  std::shared_ptr<const detail::Items> items_in(const Table& table) const {
     if (table.items) return table.items;
     const int column = table.column(column_);
     ItemList items;
@@ -41,10 +41,10 @@ class ItemFeatures final : public Features {
         table.refuse(row, "{}", error.what());
       }
     }
-    return items.state();
+    return detail::items_in(items);
   }
 
-  SparseRows encoded(const ItemList::State& items) const {
+  SparseRows encoded(const detail::Items& items) const {
     std::vector<int32_t> numbers(items.names.size());
     for (int32_t name = 0; name < items.names.size(); ++name) numbers[name] = features_.find(items.names[name]);
     return SparseRows::of(items.lists, [&](int32_t name) { return numbers[name]; });

@@ -22,7 +22,9 @@ void add_feature(ItemList& items, std::string_view text, std::string& name) {
 
 }  // namespace
 
-ItemList::ItemList() : state_(std::make_shared<State>()) {}
+ItemList::ItemList() : state_(std::make_shared<detail::Items>()) {}
+
+std::shared_ptr<const detail::Items> detail::items_in(const ItemList& list) { return list.state_; }
 
 void ItemList::add(std::string_view feature, double value) {
   if (!(std::abs(value) <= kLargestNumber)) {

@@ -23,7 +23,7 @@ struct FeatureLists {
   void end_row() { starts.push_back(std::ssize(features)); }
 };
 
-struct ItemList::State {
+struct detail::Items {
   Vocabulary names;
   FeatureLists lists;
 };

@@ -1,6 +1,8 @@
 // The column that a model learns to predict.
 #pragma once
 
+#include <array>
+
 #include "core/json.h"
 #include "model/span_scheme.h"
 #include "model/stored.h"
@@ -22,6 +24,7 @@ class Label {
   explicit Label(const JsonPlace& feed);
 
   Kind kind() const { return kind_; }
+  std::string_view kind_name() const { return std::array{"number", "class", "spans"}.at(static_cast<size_t>(kind_)); }
   const std::string& column() const { return column_; }
   /// Sorted. Tags of spans are in BIO, whatever scheme the data has.
   const std::vector<std::string>& classes() const { return classes_; }

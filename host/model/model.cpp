@@ -13,8 +13,8 @@ constexpr const char* kPipelineKey = "pipeline";
 constexpr std::string_view kConstantsPrefix = "constants/";
 
 bool has_keys_of_format_2(const JsonPlace& place) {
-  static const std::set<std::string> kKeys = {"comments", "ends",        "items",       "keys",
-                                              "l1",       "label_names", "least_count", "only_seen"};
+  static const std::set<std::string> kKeys = {"comments", "ends",        "items",     "keys",
+                                              "l1",       "label_names", "least_sum", "only_seen"};
   if (place.is_array()) return std::ranges::any_of(place.items(), has_keys_of_format_2);
   if (place.is_string())
     return place.path().find(".templates[") != std::string::npos && is_crfpp_template(place.string());

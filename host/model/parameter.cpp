@@ -37,7 +37,7 @@ Stored nonzeros_of(const std::string& name, Tensors& tensors) { return {tensors,
 
 Parameter::Parameter(std::string input, const JsonPlace& place, const Recipe& recipe, const Feeds& feeds)
     : name(std::move(input)), dtype(recipe.input_type(name, place).dtype) {
-  place.allow_keys({"shape", "l1", "l2", "init", "only_seen", "least_count", "ends"});
+  place.allow_keys({"shape", "l1", "l2", "init", "only_seen", "least_sum", "ends"});
   if (feeds.has(name)) place.refuse("that input is fed from the data too");
   if (dtype != DType::float32 && dtype != DType::float64)
     place.refuse("the input is {}, but a parameter must be float32 or float64", name_of(dtype));
@@ -51,11 +51,11 @@ Parameter::Parameter(std::string input, const JsonPlace& place, const Recipe& re
   is_transitions = is_by_class && shape[0].input == feeds.label_input() && shape[0].plus == 2;
 
   if (const auto flag = place.find("only_seen")) only_seen = flag->boolean();
-  if (const auto least = place.find("least_count")) least_count = least->number();
+  if (const auto least = place.find("least_sum")) least_sum = least->number();
   if (const auto flag = place.find("ends")) has_ends = flag->boolean();
   if (!has_ends && !is_transitions) place["ends"].refuse(R"(it is only for a shape such as ["tags+2", "tags"])");
   if (is_partly_fixed() && !is_transitions && !(is_by_class && !rows_by.empty())) {
-    place.refuse(R"("only_seen" and "least_count" need a shape such as ["tags+2", "tags"], or ["features", "tags"] )"
+    place.refuse(R"("only_seen" and "least_sum" need a shape such as ["tags+2", "tags"], or ["features", "tags"] )"
                  "with templates, items or SVMlight");
   }
 }

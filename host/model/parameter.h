@@ -34,12 +34,12 @@ struct Parameter {
   bool is_transitions = false;  ///< Whether its rows are the starts, the ends, and the moves from each class.
   /// These hold some elements at 0. An element's count is that of its feature or move, with its class, in training.
   bool only_seen = false;
-  std::optional<double> least_count;
+  std::optional<double> least_sum;
   bool has_ends = true;
   std::vector<bool> is_free;  ///< In training, for each element, if any is held.
   Tensor value;
 
-  bool is_partly_fixed() const { return only_seen || least_count || !has_ends; }
+  bool is_partly_fixed() const { return only_seen || least_sum || !has_ends; }
   bool may_have_zeros() const { return l1 > 0 || is_partly_fixed(); }
 };
 

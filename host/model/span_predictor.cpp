@@ -58,8 +58,8 @@ Pipeline plan_spans(const Model& model, Device device) {
 
 }  // namespace
 
-std::string json_of(const std::vector<FoundSpan>& spans) {
-  const auto text = [](const FoundSpan& span) {
+std::string json_of(const std::vector<PredictedSpan>& spans) {
+  const auto text = [](const PredictedSpan& span) {
     return fmt::format(R"({{"start": {}, "end": {}, "type": {}, "probability": {:.6g}}})", span.start, span.end,
                        json_string(span.type), span.probability);
   };
@@ -69,9 +69,9 @@ std::string json_of(const std::vector<FoundSpan>& spans) {
 SpanPredictor::SpanPredictor(const Model& model, Device device)
     : model_(model), pipeline_(plan_spans(model, device)), tags_(parse_span_tags(model.feeds.label().classes())) {}
 
-std::vector<std::vector<FoundSpan>> SpanPredictor::predict(const Examples& examples, const Predictions& predictions,
-                                                           Session& session) const {
-  std::vector<std::vector<FoundSpan>> sentences;
+std::vector<std::vector<PredictedSpan>> SpanPredictor::predict(const Examples& examples, const Predictions& predictions,
+                                                               Session& session) const {
+  std::vector<std::vector<PredictedSpan>> sentences;
   const double* decoded = predictions.unmended.data();
   examples.for_each_batch([&](const Examples& batch) {
     const auto tag_at = [&](int64_t row) -> const SpanTag& { return tags_[static_cast<size_t>(decoded[row])]; };
@@ -82,11 +82,11 @@ std::vector<std::vector<FoundSpan>> SpanPredictor::predict(const Examples& examp
     std::vector<int32_t> after;
     for (int64_t unit = 0; unit < batch.units(); ++unit) {
       const int64_t first = batch.first_row(unit);
-      std::vector<FoundSpan>& found = sentences.emplace_back();
+      std::vector<PredictedSpan>& found = sentences.emplace_back();
       for (int64_t start = first, end = first; start < batch.first_row(unit + 1); start = end) {
         for (++end; end < batch.first_row(unit + 1) && tag_at(end).continues(tag_at(end - 1));) ++end;
         if (!tag_at(start).is_inside) continue;
-        found.push_back({start - first, end - first, tag_at(start).type, 0});
+        found.push_back({start - first, end - first, std::string(tag_at(start).type), 0});
         starts.push_back(start);
         for (int64_t row = start; row < end; ++row) span_tags.push_back(static_cast<int64_t>(decoded[row]));
         bounds.push_back(std::ssize(span_tags));
@@ -105,8 +105,8 @@ std::vector<std::vector<FoundSpan>> SpanPredictor::predict(const Examples& examp
     session.set_inputs(inputs);
     const std::vector<double> probabilities = session.run().at(value_for(kProbability)).to_doubles();
     auto probability = probabilities.begin();
-    for (std::vector<FoundSpan>& found : std::span(sentences).last(batch.units())) {
-      for (FoundSpan& span : found) span.probability = *probability++;
+    for (std::vector<PredictedSpan>& found : std::span(sentences).last(batch.units())) {
+      for (PredictedSpan& span : found) span.probability = *probability++;
     }
     decoded += batch.rows;
   });

@@ -1,19 +1,14 @@
 // The entities that a model's predicted tags mark, each with its probability.
 #pragma once
 
+#include <opdock/training.h>
+
 #include "model/predictor.h"
 
 namespace opdock {
 
-struct FoundSpan {
-  int64_t start;  ///< Within its sentence.
-  int64_t end;    ///< Past its last row.
-  std::string_view type;
-  double probability;
-};
-
 /// Such as [{"start": 3, "end": 5, "type": "PER", "probability": 0.98}].
-std::string json_of(const std::vector<FoundSpan>& spans);
+std::string json_of(const std::vector<PredictedSpan>& spans);
 
 /// The op that gave the tags must have one beside it in its plugin, which takes the same inputs and a list of spans.
 class SpanPredictor {
@@ -23,8 +18,8 @@ class SpanPredictor {
 
   const Pipeline& pipeline() const { return pipeline_; }
   /// For each sentence. `session` is one of pipeline(). Any threads may call it at once, each with its own.
-  std::vector<std::vector<FoundSpan>> predict(const Examples& examples, const Predictions& predictions,
-                                              Session& session) const;
+  std::vector<std::vector<PredictedSpan>> predict(const Examples& examples, const Predictions& predictions,
+                                                  Session& session) const;
 
  private:
   const Model& model_;

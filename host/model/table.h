@@ -38,7 +38,7 @@ class Table {
   Counts passed_over;                 ///< Lines that are no rows, by kind.
   std::vector<std::string> warnings;  ///< Where its reader had to guess.
   /// In place of a column of items, and of a column for each of SVMlight's features, where NaN is an empty cell.
-  std::shared_ptr<const ItemList::State> items;
+  std::shared_ptr<const detail::Items> items;
   std::shared_ptr<const FeatureLists> numbered;
 
   const std::vector<std::string>& names() const { return names_; }

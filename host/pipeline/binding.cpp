@@ -101,7 +101,7 @@ std::vector<Lifetime> Binding::lifetimes() const {
     for (const ValueId value : step.inputs) {
       if (value != kNoValue) buffers[value].last_step = index;
     }
-    if (step.op) buffers[types_.size() + index] = {invocations_[index]->workspace_bytes(), index, index};
+    if (step.op) buffers[types_.size() + index] = {invocations_[index]->workspace_size(), index, index};
   }
   for (const ValueId value : plan_.graph.outputs) buffers[value] = {};
   return buffers;

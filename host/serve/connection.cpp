@@ -213,8 +213,7 @@ void Connection::collect_answer() {
 // Each worker may have one under way whatever its size, so that no reply is too large ever to be sent.
 bool Connection::book_reply(uint64_t bytes) {
   if (bytes <= kSmallBody) return true;
-  if (server_.large_replies >= server_.places &&
-      server_.large_reply_bytes + bytes > server_.options.max_waiting_replies)
+  if (server_.large_replies >= server_.places && server_.large_reply_bytes + bytes > server_.options.max_reply_memory)
     return false;
   ++server_.large_replies;
   server_.large_reply_bytes += booked_reply_ = bytes;

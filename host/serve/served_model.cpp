@@ -68,10 +68,11 @@ class ServedModel final : public Served {
     if (predictor_->gives_probabilities())
       outputs.push_back(Payload::of(kProbability, Tensor::of(shape, answers.probabilities)));
     if (for_spans) {
-      outputs.push_back({kSpans,
-                         {std::ssize(answers.spans)},
-                         std::nullopt,
-                         texts_of(answers.spans, [](const std::vector<FoundSpan>& spans) { return json_of(spans); })});
+      outputs.push_back(
+          {kSpans,
+           {std::ssize(answers.spans)},
+           std::nullopt,
+           texts_of(answers.spans, [](const std::vector<PredictedSpan>& spans) { return json_of(spans); })});
     }
     return outputs;
   }

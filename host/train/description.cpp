@@ -35,10 +35,6 @@ int64_t nonzeros_in(const Parameter& parameter) {
   return parameter.value.size() - std::ranges::count(parameter.value.to_doubles(), 0);
 }
 
-std::string_view kind_of(const Label& label) {
-  return std::array{"number", "class", "spans"}.at(static_cast<size_t>(label.kind()));
-}
-
 Json weights_json(const std::vector<NamedWeight>& weights, const char* from, const char* to) {
   const auto or_null = [](const std::string& name) { return name.empty() ? Json() : Json(name); };
   Json list = Json::array();
@@ -90,11 +86,11 @@ std::vector<NamedWeight> strongest_transitions(const Model& model, int64_t count
 
 std::string description_json(const Model& model, int64_t strongest) {
   const Label& label = model.feeds.label();
-  Json json = {{"format", model.recipe.settings()["data"]["format"].string()},
+  Json json = {{"data_format", model.recipe.settings()["data"]["format"].string()},
                {"columns", Json::array()},
                {"reads_items", model.feeds.reads_items()},
                {"label", label.column()},
-               {"predicts", kind_of(label)},
+               {"predicts", label.kind_name()},
                {"classes", label.classes()},
                {"features", weights_json(strongest_features(model, strongest), "feature", "class")},
                {"transitions", weights_json(strongest_transitions(model, strongest), "from", "to")}};

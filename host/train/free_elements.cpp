@@ -49,7 +49,7 @@ std::vector<bool> free_elements(const Parameter& parameter, const Examples& exam
   };
   parameter.is_transitions ? count_moves(examples, count) : count_features(examples, parameter.rows_by, count);
   for (int64_t element = 0; element < std::ssize(counts); ++element) {
-    if (counts[element] < parameter.least_count.value_or(-HUGE_VAL) || (!parameter.has_ends && element < 2 * classes))
+    if (counts[element] < parameter.least_sum.value_or(-HUGE_VAL) || (!parameter.has_ends && element < 2 * classes))
       is_free[element] = false;
   }
   return is_free;

@@ -26,7 +26,7 @@ std::string span_lines(const SpanPredictor& predictor, const Model& model, const
   for (const ColumnUse& use : model.feeds.columns()) column = std::min(column, table.find(use.name).value_or(column));
   std::string lines;
   int64_t sentence = 0;
-  for (const std::vector<FoundSpan>& spans : predictor.predict(examples, predictions, session)) {
+  for (const std::vector<PredictedSpan>& spans : predictor.predict(examples, predictions, session)) {
     const int64_t first = examples.first_row(sentence++);
     std::vector<std::string> tokens;
     for (int64_t row = first; row < examples.first_row(sentence) && column < kMostColumns; ++row)

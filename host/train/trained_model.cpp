@@ -77,11 +77,7 @@ PredictedRows TrainedModel::predict(const Rows& rows, Extra extra) const {
   Predictions made = predictor.predict(examples, wants_marginals);
   if (spans) {
     Session session(spans->pipeline());
-    for (const std::vector<FoundSpan>& found : spans->predict(examples, made, session)) {
-      std::vector<PredictedSpan>& sentence = predicted.spans.emplace_back();
-      for (const auto& [start, end, type, probability] : found)
-        sentence.push_back({start, end, std::string(type), probability});
-    }
+    predicted.spans = spans->predict(examples, made, session);
   }
   predicted.marginals = std::move(made.marginals);
   if (label.kind() == Label::Kind::number) {

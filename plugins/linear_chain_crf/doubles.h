@@ -1,18 +1,12 @@
 // Some neighbouring doubles of a row: a vector of them on a CPU, and one for each thread on a GPU.
 #pragma once
 
-#include <opdock/sdk/real.h>
+#include <opdock/sdk/reals.h>
 
 OPDOCK_KERNELS_BEGIN
 
 using Doubles = Real<double>;
-
-/// Calls visit(0) to visit(kCount - 1) with no loop, so that an array which it indexes can stay in registers.
-template <int kCount, class Visit>
-OPDOCK_KERNEL_INLINE void unrolled(const Visit& visit) {
-  if constexpr (kCount > 1) unrolled<kCount - 1>(visit);
-  visit(kCount - 1);
-}
+using detail::unrolled;
 
 // Unlike max() and min(), larger() and smaller() may drop a NaN.
 

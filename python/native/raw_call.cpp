@@ -90,7 +90,7 @@ void bind_raw_call(nb::module_& module) {
                type ? types.emplace_back(std::in_place, name_of(type->dtype), type->shape) : types.emplace_back();
              return types;
            })
-      .def("workspace_bytes", &BoundCall::workspace_bytes)
+      .def("workspace_size", &BoundCall::workspace_size)
       .def("run", run_at, nb::arg("inputs"), nb::arg("outputs"), nb::arg("workspace"), nb::arg("stream"),
            nb::arg("fault").none(), nb::call_guard<WithoutGil>());
 }

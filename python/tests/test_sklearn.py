@@ -138,9 +138,22 @@ def test_its_metrics_are_the_originals(fitted):
     for name, options in {
         "flat_classification_report": {"labels": ["O", "1"], "digits": 3},
         "flat_fbeta_score": {"beta": 2, "average": "macro"},
+        "flat_precision_score": {"average": "macro"},
+        "flat_recall_score": {"average": "macro"},
         "sequence_accuracy_score": {},
     }.items():
         assert getattr(ours.metrics, name)(Y, predicted, **options) == getattr(original, name)(Y, predicted, **options)
+    assert ours.scorers.sequence_accuracy(fitted, X, Y) == original.sequence_accuracy_score(Y, predicted)
+
+
+def test_only_attributes_with_a_weight_are_counted():
+    crf = ours.CRF(c1=0.5, c2=0).fit([[{"a": 1, "rare": 1e-3}], [{"b": 1}]] * 9, [["A"], ["B"]] * 9)
+    assert (sorted(crf.attributes_), crf.num_attributes_) == (["a", "b"], 2)
+
+
+def test_a_doubt_about_the_data_is_no_warning_about_convergence():
+    with pytest.warns(opdock.TrainingWarning, match="scale it down"):
+        ours.CRF().fit([[{"n": 1e6}], [{"b": 1}]], [["A"], ["B"]])
 
 
 def test_pickles_and_files_hold_the_whole_model(fitted, tmp_path):
@@ -173,7 +186,7 @@ def test_progress_and_a_warning(capsys):
     with pytest.warns(exceptions.ConvergenceWarning, match="max_iterations"):
         crf = ours.CRF(max_iterations=3, verbose=True).fit(X, Y, *tagged(5))
     assert capsys.readouterr().err.count("objective") == len(crf.training_log_.iterations) == 3
-    assert crf.model_.report["data"]["holdout"]["metrics"]["accuracy"] == pytest.approx(crf.score(*tagged(5)))
+    assert crf.model_.report["data"]["test"]["metrics"]["accuracy"] == pytest.approx(crf.score(*tagged(5)))
 
 
 def test_another_thread_runs_meanwhile_and_can_interrupt():

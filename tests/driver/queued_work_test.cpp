@@ -130,7 +130,7 @@ TEST(CudaCallSite, ReportsBadDataAtOnceOrLaterAndKeepsItsFaultRecord) {
                                            TypeView{good.dtype(), good.shape()}};
   CallSite site({}, {});
   const auto call = site.bind(op, types, {.device = kCuda});
-  const std::shared_ptr<void> workspace = allocate(kCuda, call->workspace_bytes());
+  const std::shared_ptr<void> workspace = allocate(kCuda, call->workspace_size());
   const std::unique_ptr<Queue> queue = make_queue(kCuda);
   const auto run = [&](const Tensor& label) {
     site.run_and_wait(
@@ -180,7 +180,7 @@ TEST(CudaFaultRecord, IsSeenOnlyOnceTheStreamHasGotThere) {
   const std::optional<TypeView> types[] = {
       TypeView{logits.dtype(), logits.shape()}, TypeView{label.dtype(), label.shape()}, {}};
   const BoundCall call(op, {types}, {.device = kCuda});
-  const std::shared_ptr<void> workspace = allocate(kCuda, call.workspace_bytes());
+  const std::shared_ptr<void> workspace = allocate(kCuda, call.workspace_size());
   const std::unique_ptr<Queue> queue = make_queue(kCuda);
   FaultRecord fault(op, kCuda);
 

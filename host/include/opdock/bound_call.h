@@ -102,7 +102,7 @@ class BoundCall {
   const Types& output_types() const;
   /// The ports of the wanted outputs, in the order in which they were asked for.
   const std::vector<size_t>& results() const;
-  size_t workspace_bytes() const;
+  size_t workspace_size() const;
 
   /// Outputs that accumulate start from zero. On a GPU it only queues work, which a graph can capture; the memory and
   /// the op must then live until that work has ended.

@@ -193,8 +193,8 @@ typedef struct opdock_predictions opdock_predictions;
 OPDOCK_EXPORT opdock_status opdock_model_load(opdock_host* host, const char* file, const char* device,
                                               opdock_model** model, opdock_error* error);
 OPDOCK_EXPORT void opdock_model_destroy(opdock_model* model);
-/* A list of "columns", each with "name" and "is_number"; and the booleans "takes_offsets", "gives_numbers" and
- * "gives_probabilities". */
+/* As in `opdock describe --json`: a list of "columns", each with "name" and "is_number"; "predicts", which is "number",
+ * "class" or "spans"; and the list "classes". Also the booleans "takes_offsets" and "gives_probabilities". */
 OPDOCK_EXPORT opdock_status opdock_model_describe(const opdock_model* model, char** json, opdock_error* error);
 
 /* It has either texts or numbers, one for each row. NULL among the texts and NaN among the numbers are empty cells. */

@@ -14,6 +14,13 @@ struct TextColumn {
   std::vector<std::string> cells;
 };
 
+class ItemList;
+
+namespace detail {
+struct Items;
+std::shared_ptr<const Items> items_in(const ItemList& list);
+}  // namespace detail
+
 /// An item is one row's features, each with a name and a value, as in CRFsuite. Copies share their items.
 class ItemList {
  public:
@@ -24,12 +31,10 @@ class ItemList {
   void end_item();
   int64_t size() const;
 
-  /// For the host itself.
-  struct State;
-  std::shared_ptr<const State> state() const { return state_; }
-
  private:
-  std::shared_ptr<State> state_;
+  friend std::shared_ptr<const detail::Items> detail::items_in(const ItemList& list);
+
+  std::shared_ptr<detail::Items> state_;
 };
 
 struct Rows {

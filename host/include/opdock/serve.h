@@ -22,7 +22,7 @@ struct ServeOptions {
   std::chrono::seconds timeout{30};  ///< To send a header, to send a body, and to take an answer.
   bool stop_on_signals = false;      ///< SIGTERM and SIGINT.
   /// For all replies over 1 MiB that their clients have yet to take. One for each worker is always allowed.
-  size_t max_waiting_replies = size_t{512} << 20;
+  size_t max_reply_memory = size_t{512} << 20;
 };
 
 class Server {

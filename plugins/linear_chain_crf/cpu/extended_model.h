@@ -23,7 +23,7 @@ template <class T>
 HWY_INLINE Extended<T> extended_exp(Vec<T> score) {
   using Range = ExtendedRange<T>;
   score = hn::Max(score, splat(Range::kLeastScore));
-  const Vec<T> rounder = splat(lanes::kRounder<T>);
+  const Vec<T> rounder = splat(lanes::detail::kRounder<T>);
   const Vec<T> exponent = hn::MulAdd(score, splat(std::numbers::log2e_v<T>), rounder) - rounder;
   Vec<T> rest = hn::NegMulAdd(exponent, splat(Range::kLn2High), score);
   rest = hn::NegMulAdd(exponent, splat(Range::kLn2Middle), rest);

@@ -75,7 +75,7 @@ class ExtendedPass {
   /// 0.
   HWY_INLINE static V power_of_two(V exponent, V base_below_rounder) {
     const V zero = splat(rounder_for<T>(1 - std::numeric_limits<T>::max_exponent));
-    return lanes::two_to_rounded(hn::Max(exponent - base_below_rounder, zero));
+    return lanes::detail::two_to_rounded(hn::Max(exponent - base_below_rounder, zero));
   }
 
   // Of the block that has this step. Returns the lanes whose scores were all within the limit.
@@ -158,7 +158,7 @@ class ExtendedPass {
     }
     HWY_UNROLL(4)
     for (int vector = 0; vector < kCount; ++vector) {
-      largest[vector] -= splat(lanes::kRounder<T>);
+      largest[vector] -= splat(lanes::detail::kRounder<T>);
       sums[vector] = splat(T{0});
     }
     const auto add_term = [&](int64_t to, int vector, V sum) OPDOCK_INLINE_LAMBDA {
@@ -179,7 +179,7 @@ class ExtendedPass {
     HWY_UNROLL(4)
     for (int vector = 0; vector < kCount; ++vector) {
       const Rescaling<T> rescaling = rescaling_for<T>(sums[vector]);
-      const V exponent = largest[vector] + splat(lanes::kRounder<T>) - shift + rescaling.exponent;
+      const V exponent = largest[vector] + splat(lanes::detail::kRounder<T>) - shift + rescaling.exponent;
       beta.set(first + vector * kL,
                outside_moat({sums[vector] * rescaling.factor, hn::Max(exponent, splat(Range::kLeastExponent))}, sound));
     }
@@ -196,7 +196,7 @@ class ExtendedPass {
     largest = hn::MaxOfLanes(kTag<T>, largest);
     V sum = splat(T{0});
     for (int at = 0; at < row_size(); at += kL) {
-      sum = hn::MulAdd(power_of_two(exponent_of(at), largest - splat(lanes::kRounder<T>)),
+      sum = hn::MulAdd(power_of_two(exponent_of(at), largest - splat(lanes::detail::kRounder<T>)),
                        start.get(at).mantissa * scratch_.onward.get(at).mantissa, sum);
     }
     return {sum_of(sum), hn::GetLane(largest) - scratch_.shifts[0]};
@@ -220,7 +220,7 @@ class ExtendedPass {
       const auto add = [&](int at, V some) OPDOCK_INLINE_LAMBDA { set_marginals(at, marginals_at(at) + some); };
       for_each_vector([&](int at) OPDOCK_INLINE_LAMBDA { set_marginals(at, splat(T{0})); });
 
-      const T base = scratch_.shifts[step] - lanes::kRounder<T>;
+      const T base = scratch_.shifts[step] - lanes::detail::kRounder<T>;
       if (step == 0) {
         spread(kStartRow, 1 / total.mantissa, total.exponent + base, nullptr, add);
       } else {

@@ -25,7 +25,7 @@ class LanesPass {
           sums(arena.take<T>(longest, kLanes<T>)) {}
 
     static T* take_rows(int tags, int64_t longest, Arena& arena) {
-      return arena.take<T>(longest * tags + Transposer<T>::kSide, kLanes<T>);
+      return arena.take<T>(longest * tags + detail::Transposer<T>::kSide, kLanes<T>);
     }
 
     T* exps;  ///< The scores come before them here, and the onward weights after.
@@ -40,12 +40,12 @@ class LanesPass {
         longest_(chains[0].steps),
         row_(model.tags * kLanes<T>),
         scratch_(model.tags, longest_, arena) {
-    Run<const T> scores[kLanes<T>];
+    detail::Run<const T> scores[kLanes<T>];
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
       scores[lane] = {chains_[lane].scores, chains_[lane].steps * model_.tags};
       chains_[lane].passed_guard = true;
     }
-    Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.exps);
+    detail::Transposer<T>::into_lanes(scores, longest_ * model_.tags, scratch_.exps);
   }
 
   /// Forward fetches the rows that the marginals will go to, and backward the next group's scores, if there are any.
@@ -126,7 +126,7 @@ class LanesPass {
   void write_and_count(LanesCounter<T>& counter, int64_t first, int64_t end, const IsKept& is_kept) {
     const int64_t tags = model_.tags;
     end = lesser(end, longest_);
-    Run<T> marginals[kL];
+    detail::Run<T> marginals[kL];
     HWY_ALIGN T shares[kL] = {};
     bool all_whole = true;
     for (size_t lane = 0; lane < chains_.size(); ++lane) {
@@ -137,7 +137,7 @@ class LanesPass {
       }
       all_whole &= shares[lane] == 1;
     }
-    Transposer<T>::out_of_lanes(scratch_.marginals + first * row_, (end - first) * tags, marginals);
+    detail::Transposer<T>::out_of_lanes(scratch_.marginals + first * row_, (end - first) * tags, marginals);
     if (!counter.counts().sums) return;
     first = greater<int64_t>(first, 1);
     if (!all_whole) weigh_moves(first, end, load(shares));

@@ -16,7 +16,7 @@ class LanesViterbi {
 
   struct Scratch {
     Scratch(int tags, int64_t longest, Arena& arena)
-        : states(arena.take<T>(longest * tags + Transposer<T>::kSide, kLanes<T>)),
+        : states(arena.take<T>(longest * tags + detail::Transposer<T>::kSide, kLanes<T>)),
           shifts(arena.take<T>(longest, kLanes<T>)),
           paths(arena.take<Tag>(longest, kLanes<T>)) {}
 
@@ -26,13 +26,13 @@ class LanesViterbi {
   };
 
   /// A lane without a sequence has an empty run.
-  LanesViterbi(const ViterbiModel<T>& model, const Run<const T> (&emissions)[kLanes<T>], Arena arena)
+  LanesViterbi(const ViterbiModel<T>& model, const detail::Run<const T> (&emissions)[kLanes<T>], Arena arena)
       : model_(model),
         row_(model.tags * kL),
         longest_(emissions[0].size / model.tags),
         scratch_(model.tags, longest_, arena) {
     for (int lane = 0; lane < kL; ++lane) steps_[lane] = emissions[lane].size / model.tags;
-    Transposer<T>::into_lanes(emissions, emissions[0].size, scratch_.states);
+    detail::Transposer<T>::into_lanes(emissions, emissions[0].size, scratch_.states);
   }
 
   void forward(const ComingRows& coming) const {
@@ -156,7 +156,7 @@ class LanesViterbi {
   template <class Offer>
   HWY_INLINE static Source source_by_transposing(int count, const Panels<T>& reversed_moves, const Tag* tags,
                                                  const Offer& offer) {
-    constexpr int kSide = Transposer<T>::kSide;
+    constexpr int kSide = detail::Transposer<T>::kSide;
     const T* columns[kL];
     HWY_UNROLL(16)
     for (int lane = 0; lane < kL; ++lane) columns[lane] = reversed_moves.at(tags[lane], 0);
@@ -164,7 +164,7 @@ class LanesViterbi {
     for (int next = 0; next < count; next += kSide) {
       const int first = lesser(next, count - kSide);
       V moves[kSide];
-      Transposer<T>::square_into_lanes(columns, first, moves);
+      detail::Transposer<T>::square_into_lanes(columns, first, moves);
       HWY_UNROLL(2)
       for (int at = 0; at < kSide; at += 2)
         best = best.against(offer(first + at, moves[at]).against(offer(first + at + 1, moves[at + 1])));

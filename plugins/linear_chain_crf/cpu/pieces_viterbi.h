@@ -43,7 +43,7 @@ class PiecesViterbi {
   HWY_NOINLINE bool sweep_group(int64_t group, const T* emission, int64_t* path, BestEnding& ending,
                                 Arena arena) const {
     const int pieces = cut_.pieces_in(group);
-    Run<const T> emissions[kL];
+    detail::Run<const T> emissions[kL];
     ComingRows coming(model_.tags * int64_t{sizeof(T)});
     for (int lane = 0; lane < pieces; ++lane)
       emissions[lane] = {emission + cut_.begin_of(group, lane) * model_.tags,

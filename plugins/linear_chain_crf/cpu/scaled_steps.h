@@ -26,7 +26,7 @@ constexpr auto exp2_terms() {
 /// biased exponent of 2^(that number + `exponent`), which a shift of the bits makes into the power itself.
 template <class T>
 T rounder_for(T exponent) {
-  return lanes::kRounder<T> + exponent;
+  return lanes::detail::kRounder<T> + exponent;
 }
 
 /// exp(x) * 2^exponent, where neither x nor the exponent is above 0. Results below the normal range are 0.
@@ -39,7 +39,7 @@ HWY_INLINE Vec<T> scaled_exp(Vec<T> x, Vec<T> rounder) {
   Vec<T> sum = splat(kTerms[0]);
   HWY_UNROLL(16)
   for (size_t term = 1; term < kTerms.size(); ++term) sum = hn::MulAdd(sum, rest, splat(kTerms[term]));
-  const Vec<T> result = hn::MulAdd(sum, rest, splat(T{1})) * lanes::two_to_rounded(rounded);
+  const Vec<T> result = hn::MulAdd(sum, rest, splat(T{1})) * lanes::detail::two_to_rounded(rounded);
   return hn::IfThenZeroElse(rounded < splat(rounder_for<T>(std::numeric_limits<T>::min_exponent)), result);
 }
 

@@ -38,11 +38,11 @@ class LaneStrips {
   HWY_INLINE static V lowest(V some) { return some; }
 
   /// Steps past the end of a run get 0, and tags past the last get `padding`.
-  void copy_in(const Run<const T> (&runs)[kMostChains], int64_t steps, T /*padding*/, T* rows) const {
-    Transposer<T>::into_lanes(runs, steps * tags_, rows);
+  void copy_in(const detail::Run<const T> (&runs)[kMostChains], int64_t steps, T /*padding*/, T* rows) const {
+    detail::Transposer<T>::into_lanes(runs, steps * tags_, rows);
   }
-  void copy_out(const T* rows, int64_t steps, const Run<T> (&runs)[kMostChains]) const {
-    Transposer<T>::out_of_lanes(rows, steps * tags_, runs);
+  void copy_out(const T* rows, int64_t steps, const detail::Run<T> (&runs)[kMostChains]) const {
+    detail::Transposer<T>::out_of_lanes(rows, steps * tags_, runs);
   }
 
   /// Multiplies kRows rows by the matrix. The products lie one after another.
@@ -121,15 +121,15 @@ class RowStrips {
   HWY_INLINE static V highest(V some) { return hn::MaxOfLanes(kTag<T>, some); }
   HWY_INLINE static V lowest(V some) { return hn::MinOfLanes(kTag<T>, some); }
 
-  void copy_in(const Run<const T> (&runs)[kMostChains], int64_t steps, T padding, T* rows) const {
+  void copy_in(const detail::Run<const T> (&runs)[kMostChains], int64_t steps, T padding, T* rows) const {
     for_each_vector(steps, [&](int chain, int64_t first, int tags_left, int64_t place) OPDOCK_INLINE_LAMBDA {
-      const Run<const T> run = runs[chain];
+      const detail::Run<const T> run = runs[chain];
       const V some = first < run.size ? load_up_to(run.data + first, run.size - first, T{0}) : splat(T{0});
       store(hn::IfThenElse(hn::FirstN(kTag<T>, lesser(tags_left, kL)), some, splat(padding)), rows + place);
     });
   }
   /// What a vector writes past its row, the next row overwrites.
-  void copy_out(const T* rows, int64_t steps, const Run<T> (&runs)[kMostChains]) const {
+  void copy_out(const T* rows, int64_t steps, const detail::Run<T> (&runs)[kMostChains]) const {
     for_each_vector(steps, [&](int chain, int64_t first, int /*tags_left*/, int64_t place) OPDOCK_INLINE_LAMBDA {
       if (first < runs[chain].size) store_up_to(load(rows + place), runs[chain].size - first, runs[chain].data + first);
     });

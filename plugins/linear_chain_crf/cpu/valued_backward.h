@@ -41,7 +41,7 @@ class ValuedBackward {
     const std::span<ValuedChain<T>> chains = forward_.chains;
     for (size_t first = 0, end = 0; first < chains.size(); first = end) {
       const int64_t step = chains[first].own_first;
-      Run<T> runs[Strips::kMostChains];
+      detail::Run<T> runs[Strips::kMostChains];
       for (; end < chains.size() && chains[end].own_first == step; ++end) {
         if (chains[end].passed_guard)
           runs[end] = {chains[end].slopes + step * tags, (chains[end].own_end - step) * tags};

@@ -57,7 +57,7 @@ class ValuedForward {
           products(arena.take<T>(3, row_size)) {}
 
     static T* take_rows(int64_t row_size, int64_t steps, Arena& arena) {
-      return arena.take<T>(steps * row_size + greater(Transposer<T>::kSide * kL, RowsCounter<T>::kMostHeight));
+      return arena.take<T>(steps * row_size + greater(detail::Transposer<T>::kSide * kL, RowsCounter<T>::kMostHeight));
     }
 
     T* alphas;    ///< The scores come before them here, and then the exponentials.
@@ -145,7 +145,7 @@ class ValuedForward {
 
  private:
   struct Runs {
-    Run<const T> runs[Strips::kMostChains];
+    detail::Run<const T> runs[Strips::kMostChains];
   };
   Runs runs_of(const T* ValuedChain<T>::*rows) const {
     Runs all;

@@ -82,7 +82,7 @@ class Viterbi {
 
   void decode(const Group& group, std::span<const Sequence> next, Arena arena) const {
     const DecodingScratch<T> scratch(layout_.tags, decoding_.count, group.steps, arena);
-    Run<const T> emissions[kMostGroupSize];
+    detail::Run<const T> emissions[kMostGroupSize];
     T* staging = scratch.staging;
     for (size_t at = 0; at < group.sequences.size(); staging += emissions[at++].size) {
       const Sequence& sequence = group.sequences[at];
@@ -94,9 +94,9 @@ class Viterbi {
     decode_in_rows(group, emissions, scratch, arena);
   }
 
-  void decode_in_lanes(const Group& group, const Run<const T>* emissions, std::span<const Sequence> next,
+  void decode_in_lanes(const Group& group, const detail::Run<const T>* emissions, std::span<const Sequence> next,
                        Arena arena) const {
-    Run<const T> by_lane[kLanes<T>];
+    detail::Run<const T> by_lane[kLanes<T>];
     std::copy_n(emissions, kLanes<T>, by_lane);
     const LanesViterbi<T> lanes(model_, by_lane, arena);
     lanes.forward(coming_scores(decoding_.emission, layout_.tags, next));
@@ -126,7 +126,7 @@ class Viterbi {
     return outcome == CutOutcome::solved;
   }
 
-  void decode_in_rows(const Group& group, const Run<const T>* emissions, const DecodingScratch<T>& scratch,
+  void decode_in_rows(const Group& group, const detail::Run<const T>* emissions, const DecodingScratch<T>& scratch,
                       Arena arena) const {
     const typename RowsLattice<T>::Scratch rows(layout_.tags, group.steps, arena);
     RowsLattice<T> lattices[kMostGroupSize];

@@ -35,7 +35,7 @@ def custom_call(call: Call, device: str, *operands: Any) -> list[Any]:
         bound = _native.RawCall(
             build.op, named_types(call.inputs(operands)), call.settings, call.result_names, device, 1
         )
-        declared.append(jax.ShapeDtypeStruct((bound.workspace_bytes() + _ALIGNMENT,), jnp.uint8))
+        declared.append(jax.ShapeDtypeStruct((bound.workspace_size() + _ALIGNMENT,), jnp.uint8))
     results = ffi.ffi_call(TARGET, declared)(
         *operands,
         op=build.offer.name,

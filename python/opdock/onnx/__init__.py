@@ -33,7 +33,7 @@ def session_options(options: Any = None, host: opdock.Host = opdock.default_host
         if os.pathsep in place:
             raise opdock.BadCallError(f"{place}: a list of places cannot hold this one, because of its {os.pathsep!r}")
     if host._places:
-        options.add_session_config_entry("opdock.plugins", os.pathsep.join(host._places))
+        options.add_session_config_entry("opdock.plugin_path", os.pathsep.join(host._places))
     options.register_custom_ops_library(library_path())
     return options
 

@@ -54,9 +54,9 @@ class CRF(BaseEstimator):  # type: ignore[misc]
 
     `c1` and `c2` weigh the sum of the weights' magnitudes and of their squares; they are 0 and 1 by default. A feature
     gets a weight only for the labels that it came with, unless `all_possible_states`, and a pair of labels only if it
-    occurs, unless `all_possible_transitions`. Either is left out if it occurs less than `min_freq` times.
-    `model_filename` is written by `fit`, and read by a CRF that has not been fitted. `n_jobs` is the number of threads,
-    which is one for each core by default.
+    occurs, unless `all_possible_transitions`. Either is left out if its values in training add up to less than
+    `min_freq`. `model_filename` is written by `fit`, and read by a CRF that has not been fitted. `n_jobs` is the number
+    of threads, which is one for each core by default.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         if (X_dev is None) != (y_dev is None):
             raise ValueError("give both X_dev and y_dev, or neither")
         settings, log, doubts = settings_for(self.get_params()), TrainingLog(), list[str]()
-        splits = {"train": _labelled(X, y), "holdout": None if X_dev is None else _labelled(X_dev, y_dev)}
+        splits = {"train": _labelled(X, y), "test": None if X_dev is None else _labelled(X_dev, y_dev)}
         times = [time.monotonic()]
 
         def on_step(name: str, step: int, objective: float) -> None:
@@ -114,9 +114,10 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         if self.model_filename is not None:
             self._model.save(self.model_filename)
         for doubt in doubts:
-            warnings.warn(
-                doubt.replace("iterations,", "iterations (max_iterations),"), ConvergenceWarning, stacklevel=2
-            )
+            if doubt.startswith("it stopped at the limit"):
+                warnings.warn(f"max_iterations: {doubt}", ConvergenceWarning, stacklevel=2)
+            else:
+                warnings.warn(doubt, opdock.TrainingWarning, stacklevel=2)
         return self
 
     def predict(self, X: Iterable[Items]) -> Any:

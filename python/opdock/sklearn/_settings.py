@@ -51,7 +51,7 @@ def settings_for(arguments: Mapping[str, Any]) -> dict[str, Any]:
     shared = {
         "l1": _number(arguments, "c1", 0),
         "l2": 2 * _number(arguments, "c2", 1),  # CRFsuite's penalty is not halved.
-        "least_count": _number(arguments, "min_freq", 0, least=-math.inf),
+        "least_sum": _number(arguments, "min_freq", 0, least=-math.inf),
     }
     return {
         **{f"parameters.{name}.{key}": value for name in ("weights", "transitions") for key, value in shared.items()},

@@ -26,13 +26,13 @@ class GpuCalls:
     def run(self, given: Sequence[Tensor | None], settings: tuple[Any, ...], wanted: int) -> tuple[Tensor | None, ...]:
         types = tuple([None if tensor is None else (tensor.dtype, tensor.shape, tensor.device) for tensor in given])
         key = (types, tuple(map(_by_value, settings)), wanted)
-        call, output_types, workspace_bytes = self._bound.get(key) or self._bind(key)
+        call, output_types, workspace_size = self._bound.get(key) or self._bind(key)
 
         device = key[0][0][2]  # type: ignore[index]
         inputs = [None if tensor is None else tensor.resolve_neg().contiguous() for tensor in given]
         stream, fault = torch.cuda.current_stream(device).cuda_stream, record_for(self._op, self, device)
         outputs = [each and torch.empty(each[1], dtype=each[0], device=device) for each in output_types]
-        workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=device)
+        workspace = torch.empty(workspace_size, dtype=torch.uint8, device=device)
         call.run(_addresses(inputs), _addresses(outputs), workspace.data_ptr(), stream, fault)
         return tuple(outputs)
 
@@ -47,7 +47,7 @@ class GpuCalls:
         outputs = [each and (getattr(torch, each[0]), each[1]) for each in call.output_types()]
         if len(self._bound) >= _KEPT_SHAPES:
             self._bound.clear()
-        bound = self._bound[key] = call, outputs, call.workspace_bytes()
+        bound = self._bound[key] = call, outputs, call.workspace_size()
         return bound
 
 

@@ -99,7 +99,7 @@ OPDOCK_KERNEL_INLINE N pow(N base, std::type_identity_t<N> exponent) {
   if constexpr (detail::AnyDual<R>) {
     one_lower = pow(base.value, exponent.value - 1);
   } else {
-    one_lower = R::of(lanes::power_below(base.value.raw, exponent.value.raw, result.raw));
+    one_lower = R::of(lanes::detail::power_below(base.value.raw, exponent.value.raw, result.raw));
   }
   return base.chained(result, detail::cancelling_product(exponent.value, one_lower), exponent,
                       detail::cancelling_product(result, log(base.value)));
@@ -154,8 +154,9 @@ OPDOCK_KERNEL_INLINE N digamma(N x) {
   const N t = 1 / (at * at);
   const N tail = 1.0 / 240 - t * (1.0 / 132 - t * (691.0 / 32760 - t * (1.0 / 12)));
   sum = sum + (log(at) - 0.5 / at - t * (1.0 / 12 - t * (1.0 / 120 - t * (1.0 / 252 - t * tail))));
-  if (!lanes::any_negative(bare(x).raw)) return sum;
-  const N angle = std::numbers::pi * (x - constant<N>(decltype(bare(x))::of(lanes::nearest_whole(bare(x).raw))));
+  if (!lanes::detail::any_negative(bare(x).raw)) return sum;
+  const N angle =
+      std::numbers::pi * (x - constant<N>(decltype(bare(x))::of(lanes::detail::nearest_whole(bare(x).raw))));
   return select(x < 0, sum - std::numbers::pi * cos(angle) / sin(angle), sum);
 }
 

@@ -15,7 +15,7 @@ namespace functions {
 /// As C's pow: a negative base needs a whole exponent, and pow(0, 0) is 1.
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> pow(Real<T> base, RealOrConstant<T> exponent) {
-  return Real<T>::of(lanes::power(base.raw, exponent.raw));
+  return Real<T>::of(lanes::detail::power(base.raw, exponent.raw));
 }
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> pow(double base, Real<T> exponent) {
@@ -34,29 +34,29 @@ OPDOCK_KERNEL_INLINE Real<T> softplus(Real<T> x) {
 }
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> tanh(Real<T> x) {
-  return Real<T>::of(lanes::hyperbolic_tangent(x.raw));
+  return Real<T>::of(lanes::detail::hyperbolic_tangent(x.raw));
 }
 /// exp(x) - 1, with all its digits near 0.
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> expm1(Real<T> x) {
-  return Real<T>::of(lanes::exponential_m1(x.raw));
+  return Real<T>::of(lanes::detail::exponential_m1(x.raw));
 }
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> erf(Real<T> x) {
-  return Real<T>::of(lanes::error_function(x.raw));
+  return Real<T>::of(lanes::detail::error_function(x.raw));
 }
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> sin(Real<T> x) {
-  return Real<T>::of(lanes::sine(x.raw));
+  return Real<T>::of(lanes::detail::sine(x.raw));
 }
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> cos(Real<T> x) {
-  return Real<T>::of(lanes::cosine(x.raw));
+  return Real<T>::of(lanes::detail::cosine(x.raw));
 }
 /// log|Gamma(x)|.
 template <class T>
 OPDOCK_KERNEL_INLINE Real<T> lgamma(Real<T> x) {
-  return Real<T>::of(lanes::log_gamma(x.raw));
+  return Real<T>::of(lanes::detail::log_gamma(x.raw));
 }
 
 }  // namespace functions

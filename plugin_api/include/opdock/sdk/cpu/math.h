@@ -48,7 +48,7 @@ HWY_INLINE Vec<T> polynomial(const std::array<T, kCount>& terms, Vec<T> x) {
   return hn::MulAdd(sums[kCount % 2], x, sums[1 - kCount % 2]);
 }
 
-namespace lanes {
+namespace lanes::detail {
 
 /// Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
 template <class T>
@@ -85,13 +85,13 @@ HWY_INLINE ExpParts<V> exp_parts(V x) {
   return {hn::MulAdd(polynomial(Constants::kTerms, rest), rest * rest, rest), two_to_rounded(shifted)};
 }
 
-}  // namespace lanes
+}  // namespace lanes::detail
 
 /// exp(x) for x up to 88 (709 in double), within one unit in the last place. Results below the normal range are 0.
 template <class V>
 HWY_INLINE V bounded_exp(V x) {
   using T = hn::TFromV<V>;
-  const auto [beyond_one, scale] = lanes::exp_parts(x);
+  const auto [beyond_one, scale] = lanes::detail::exp_parts(x);
   return hn::IfThenZeroElse(x < splat(ExpConstants<T>::kLowest), (beyond_one + splat(T{1})) * scale);
 }
 

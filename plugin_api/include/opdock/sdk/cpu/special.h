@@ -9,7 +9,7 @@
 #include <numbers>
 
 OPDOCK_SDK_BEGIN
-namespace lanes {
+namespace lanes::detail {
 
 // Chebyshev fits, highest power first.
 template <class T>
@@ -208,5 +208,5 @@ HWY_INLINE V log_gamma(V x) {
   return unless_rare<c_log_gamma>(hn::And(is_normal(x), x > splat(T{0})), result, x, x);
 }
 
-}  // namespace lanes
+}  // namespace lanes::detail
 OPDOCK_SDK_END

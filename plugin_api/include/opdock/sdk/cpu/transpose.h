@@ -4,6 +4,7 @@
 #include <opdock/sdk/cpu/vector.h>
 
 OPDOCK_SDK_BEGIN
+namespace detail {
 
 template <class T>
 struct Run {
@@ -171,4 +172,5 @@ class Transposer {
   }
 };
 
+}  // namespace detail
 OPDOCK_SDK_END

@@ -7,7 +7,7 @@
 #include <cmath>
 
 OPDOCK_SDK_BEGIN
-namespace lanes {
+namespace lanes::detail {
 
 template <class T>
 OPDOCK_KERNEL_INLINE T power(T base, T exponent) {
@@ -53,5 +53,5 @@ OPDOCK_KERNEL_INLINE T power_below(T base, T exponent, T result) {
   return divides ? result / base : std::pow(base, exponent - 1);
 }
 
-}  // namespace lanes
+}  // namespace lanes::detail
 OPDOCK_SDK_END
