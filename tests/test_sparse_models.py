@@ -148,16 +148,16 @@ def test_a_preset_is_found_in_an_installation(prefix, model, tmp_path):
         r"Reads +word, from conll files\nPredicts +tag, among B-DAY.*Strongest transitions\n.* -> ", text, re.S
     )
     assert 'did you mean "ner"' in opdock("train", "nerr", *words, status=1).stderr
+    assert (
+        'train.optimiser: unknown key "epoch"'
+        in opdock("train", "ner", *words, "--set=optimiser.epoch=1", status=1).stderr
+    )
 
 
 def test_describe_refuses_a_flag_that_it_would_ignore(model):
     train("ner", model)
     assert "--version: it is for an op" in opdock("describe", model, "--version=1", status=2).stderr
     assert "--strongest: it is for a model" in opdock("describe", "huber_loss", "--strongest=3", status=2).stderr
-    assert (
-        'train.optimiser: unknown key "epoch"'
-        in opdock("train", "ner", *words, "--set=optimiser.epoch=1", status=1).stderr
-    )
 
 
 def test_a_model_predicts_without_the_plugin_of_its_loss(model):
