@@ -1,7 +1,7 @@
 // The entities that a model's predicted tags mark, each with its probability.
 #pragma once
 
-#include <opdock/training.h>
+#include <opdock/rows.h>
 
 #include "model/predictor.h"
 

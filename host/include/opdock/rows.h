@@ -1,4 +1,4 @@
-// Data in memory, for a model to learn from or to predict.
+// Rows in memory, for a model to learn from or to predict, and the spans that it finds among them.
 #pragma once
 
 #include <cstdint>
@@ -44,6 +44,13 @@ struct Rows {
   /// Where each sentence or query starts, and then the number of rows. Leave it empty if rows stand alone, or if a
   /// column says which belong together.
   std::vector<int64_t> offsets{};
+};
+
+struct PredictedSpan {
+  int64_t start;  ///< Within its sentence.
+  int64_t end;    ///< Past its last row.
+  std::string type;
+  double probability;
 };
 
 }  // namespace opdock

@@ -36,13 +36,6 @@ struct Training {
   std::function<bool(const TrainingProgress&)> observe{};
 };
 
-struct PredictedSpan {
-  int64_t start;  ///< Within its sentence.
-  int64_t end;    ///< Past its last row.
-  std::string type;
-  double probability;
-};
-
 struct PredictedRows {
   std::vector<double> numbers{};                    ///< If the model predicts numbers.
   std::vector<std::string> labels{};                ///< If it does not.
