@@ -36,7 +36,7 @@ FIRST_RELEASE := 863977a
 $(BUILD)/first-release/build/plugins/linear_chain_crf.so: | configure
 	mkdir -p $(BUILD)/first-release
 	git archive $(FIRST_RELEASE) | tar -x -C $(BUILD)/first-release
-	cmake -S $(BUILD)/first-release -B $(BUILD)/first-release/build -GNinja -DOPDOCK_CUDA=OFF -DOPDOCK_TESTS=OFF
+	cmake -S bench/first_release -B $(BUILD)/first-release/build -GNinja -DOPDOCK_CUDA=OFF -DRELEASED=$(CURDIR)/$(BUILD)/first-release
 	cmake --build $(BUILD)/first-release/build --target linear_chain_crf
 
 bench: build package
