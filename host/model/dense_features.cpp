@@ -74,7 +74,10 @@ class DenseFeatures final : public Features {
 
   Encoded learn(const Table& table, const std::vector<ColumnUse>& taken, Counts& counts) override {
     if (takes_rest_) take_rest(table, taken);
-    for (const std::string& name : numbers_) scalings_.push_back(scaling_for(table.numbers(table.column(name))));
+    for (size_t first = 0; first < numbers_.size(); first += kColumnsTogether) {
+      for (std::vector<double>& values : numbers_from(first, table))
+        scalings_.push_back(scaling_for(std::move(values)));
+    }
     for (const std::string& name : category_columns_) categories_.push_back(categories_in(table, name));
     if (size() == 0) fail("it has no column to take features from");
     return encode(table, counts);
@@ -89,14 +92,18 @@ class DenseFeatures final : public Features {
       if (rule_ == EmptyRule::refuse) table.refuse_empty(row, name);
       ++counts["empty_cells"];
     };
-    for (size_t at = 0; at < numbers_.size(); ++at, ++to) {
-      const std::vector<double> values = table.numbers(table.column(numbers_[at]));
-      const auto [fill, centre, factor] = scalings_[at];
+    for (size_t first = 0; first < numbers_.size(); first += kColumnsTogether) {
+      const std::vector<std::vector<double>> columns = numbers_from(first, table);
       for (int64_t row = 0; row < table.rows(); ++row) {
-        if (std::isnan(values[row])) count_empty(row, numbers_[at]);
-        to[row * width] = ((std::isnan(values[row]) ? fill : values[row]) - centre) * factor;
+        for (size_t at = first; at < first + columns.size(); ++at) {
+          const double value = columns[at - first][row];
+          const auto [fill, centre, factor] = scalings_[at];
+          if (std::isnan(value)) count_empty(row, numbers_[at]);
+          to[row * width + at] = ((std::isnan(value) ? fill : value) - centre) * factor;
+        }
       }
     }
+    to += numbers_.size();
     for (size_t at = 0; at < categories_.size(); to += categories_[at++].size()) {
       const int column = table.column(category_columns_[at]);
       const Spellings known(categories_[at].words(), category_key);
@@ -133,6 +140,16 @@ class DenseFeatures final : public Features {
   }
 
  private:
+  // A row's cells lie side by side, so one column alone would miss the cache at each cell of a large table.
+  static constexpr size_t kColumnsTogether = 32;
+
+  std::vector<std::vector<double>> numbers_from(size_t first, const Table& table) const {
+    std::vector<int> columns;
+    for (size_t at = first; at < std::min(first + kColumnsTogether, numbers_.size()); ++at)
+      columns.push_back(table.column(numbers_[at]));
+    return table.numbers(columns);
+  }
+
   void take_rest(const Table& table, const std::vector<ColumnUse>& taken) {
     std::set<int> used;
     for (const ColumnUse& use : taken) used.insert(table.column(use.name));

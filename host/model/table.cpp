@@ -9,6 +9,46 @@
 #include "model/vocabulary.h"
 
 namespace opdock {
+namespace {
+
+// The last row of a column that had each.
+struct DecimalMarks {
+  std::optional<int64_t> point;
+  std::optional<int64_t> comma;
+};
+
+double number_at(const Table& table, int64_t row, int column, bool is_label, DecimalMarks& marks) {
+  const std::string_view text = trimmed(table.cell(row, column));
+  if (table.is_empty(text)) return NAN;
+  const auto name = [&] { return in_quotes(table.names()[column]); };
+  std::optional<double> value = number_in(text);
+  if (table.has_decimal_commas && text.find_first_of(".,") != std::string_view::npos) {
+    (value ? marks.point : marks.comma) = row;
+    std::string with_point(text);
+    std::ranges::replace(with_point, ',', '.');
+    value = number_in(with_point);
+  }
+  if (!value) {
+    if (const std::string word = lower_case(text); word == "true" || word == "false") return word == "true" ? 1 : 0;
+    const char* const for_words =
+        is_label ? R"(feed the column as a "class")" : R"(list its column under "categories", or under "except")";
+    table.refuse(row, "{} is {}, which is no number; {}", name(), in_quotes(text), advice_on_number(text, for_words));
+  }
+  if (marks.point && marks.comma) {
+    table.refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands", name(),
+                 table.places[*marks.point], table.places[*marks.comma]);
+  }
+  if (table.has_decimal_commas && text.size() > 4 && text[text.size() - 4] == '.') {
+    table.refuse(
+        row, "{} is {}, and the file has decimal commas, so the point could part the thousands; write it without one",
+        name(), text);
+  }
+  if (std::abs(*value) > kLargestNumber)
+    table.refuse(row, "{} is {}, and the limit is ±{}", name(), text, kLargestNumber);
+  return *value;
+}
+
+}  // namespace
 
 void require_table_fits(int64_t rows, int64_t columns) {
   if (columns > kMostColumns) fail(ErrorKind::limit, "it has {} columns, and the limit is {}", columns, kMostColumns);
@@ -43,41 +83,18 @@ int Table::column(std::string_view name) const {
   fail("it has no column {}{}", in_quotes(name), suggestion(name, names_));
 }
 
-std::vector<double> Table::numbers(int column, bool is_label) const {
-  std::vector<double> values(rows(), NAN);
-  std::optional<int64_t> row_with[2];  // A point, and a comma.
+std::vector<std::vector<double>> Table::numbers(std::span<const int> columns, bool is_label) const {
+  std::vector<std::vector<double>> values(columns.size(), std::vector<double>(rows()));
+  std::vector<DecimalMarks> marks(columns.size());
   for (int64_t row = 0; row < rows(); ++row) {
-    const std::string_view text = trimmed(cell(row, column));
-    if (is_empty(text)) continue;
-    std::optional<double> value = number_in(text);
-    if (has_decimal_commas && text.find_first_of(".,") != std::string_view::npos) {
-      row_with[value ? 0 : 1] = row;
-      std::string with_point(text);
-      std::ranges::replace(with_point, ',', '.');
-      value = number_in(with_point);
-    }
-    if (const std::string word = value ? "" : lower_case(text); word == "true" || word == "false")
-      value = word == "true" ? 1 : 0;
-    if (!value) {
-      const char* const for_words =
-          is_label ? R"(feed the column as a "class")" : R"(list its column under "categories", or under "except")";
-      refuse(row, "{} is {}, which is no number; {}", in_quotes(names_[column]), in_quotes(text),
-             advice_on_number(text, for_words));
-    }
-    if (row_with[0] && row_with[1]) {
-      refuse(row, "{} has a point on line {} and a comma on line {}, so either could part the thousands",
-             in_quotes(names_[column]), places[*row_with[0]], places[*row_with[1]]);
-    }
-    if (has_decimal_commas && text.size() > 4 && text[text.size() - 4] == '.') {
-      refuse(row,
-             "{} is {}, and the file has decimal commas, so the point could part the thousands; write it without one",
-             in_quotes(names_[column]), text);
-    }
-    if (std::abs(*value) > kLargestNumber)
-      refuse(row, "{} is {}, and the limit is ±{}", in_quotes(names_[column]), text, kLargestNumber);
-    values[row] = *value;
+    for (size_t at = 0; at < columns.size(); ++at)
+      values[at][row] = number_at(*this, row, columns[at], is_label, marks[at]);
   }
   return values;
+}
+
+std::vector<double> Table::numbers(int column, bool is_label) const {
+  return std::move(numbers(std::span(&column, 1), is_label).front());
 }
 
 void Table::add_row(int64_t place, const std::vector<std::string_view>& row) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -55,6 +56,8 @@ class Table {
   int column(std::string_view name) const;
   /// NaN for each empty cell.
   std::vector<double> numbers(int column, bool is_label = false) const;
+  /// The same for several columns, in one pass over the rows.
+  std::vector<std::vector<double>> numbers(std::span<const int> columns, bool is_label = false) const;
 
   /// Refuses a row past the limits.
   void add_row(int64_t place, const std::vector<std::string_view>& row);
