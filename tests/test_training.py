@@ -46,6 +46,24 @@ def test_lbfgs_reaches_the_optimum_of_ridge_regression(tmp_path, model):
     assert report["data"]["train"]["metrics"] == pytest.approx({"rmse": errors.std(), "mae": abs(errors).mean()})
 
 
+def test_each_column_of_a_wide_table_keeps_its_place_and_scale(tmp_path, model):
+    rng = np.random.default_rng(0)
+    numbers, kinds = rng.normal(size=(300, 70)) * np.arange(1, 71), rng.integers(2, size=300)
+    x = np.c_[(numbers - numbers.mean(0)) / numbers.std(0), np.eye(2)[kinds]]
+    y = x @ np.arange(72)
+    header = ",".join([*(f"x{column}" for column in range(70)), "kind", "y"])
+    np.savetxt(data := tmp_path / "wide.csv", np.c_[numbers, kinds, y], "%.17g", ",", header=header, comments="")
+    features = {"numbers": "rest", "categories": ["kind"], "standardise": True}
+    parameters = {"weights": {"shape": [72, 1], "l2": 30}, "bias": {"shape": [1]}}
+    config = edited(
+        "stackloss", tmp_path, feed={"features": features, "target": {"target": "y"}}, parameters=parameters
+    )
+    train(saved(config, config.read_text().replace("3.28275", "1e9")), model, train=data)
+    x = np.c_[x, np.ones(300)]
+    best = np.linalg.solve(x.T @ x + np.diag([30] * 72 + [0]), x.T @ y)
+    np.testing.assert_allclose(load_file(model)["parameters/weights"][:, 0], best[:72], atol=1e-3)
+
+
 def test_the_loss_metric_is_the_pipelines_own_and_picks_the_model(tmp_path, model):
     config = edited("stackloss", tmp_path, metrics=["loss", "rmse"])
     report = train(config, model, train=SAMPLES["stackloss"], dev=SAMPLES["stackloss"])
