@@ -17,7 +17,7 @@ def kit(tmp_path_factory):
     """Unpacked, at another path."""
     folder = tmp_path_factory.mktemp("kit")
     call(sys.executable, ROOT / "tools/gpu_kit/build.py", BUILD, folder / "made/gpu-kit", "--without-python")
-    call("tar", "xzf", folder / "made/gpu-kit.tar.gz", "-C", folder)
+    call(sys.executable, "-m", "tarfile", "--extract", folder / "made/gpu-kit.tar.xz", folder)
     return folder / "gpu-kit"
 
 

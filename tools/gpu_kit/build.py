@@ -118,8 +118,8 @@ def pack(kit: Path) -> None:
         member.mode = (member.mode | 0o200) & 0o755  # The host refuses a plugin that every user can write to.
         return member
 
-    packed = kit.with_suffix(".tar.gz")
-    with tarfile.open(packed, "w:gz") as archive:
+    packed = kit.with_suffix(".tar.xz")
+    with tarfile.open(packed, "w:xz", preset=3) as archive:
         archive.add(kit, kit.name, filter=as_anyones)
     print(f"{packed} has {packed.stat().st_size / 2**20:.1f} MiB")
     if packed.stat().st_size > LARGEST_ARCHIVE:
