@@ -34,7 +34,8 @@ def commands(page):
 def test_its_commands_work(page, prefix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=os.pathsep)
-    shutil.copytree(CONFIGS, "configs")
+    if not any("--prefix)" in command for command in commands(page)):
+        shutil.copytree(CONFIGS, "configs")
     (tmp_path / "build").symlink_to(BUILD)
     (tmp_path / "my_plugins").mkdir(0o755)
     with contextlib.ExitStack() as servers:
