@@ -158,3 +158,10 @@ def test_against_an_earlier_version(new, old, status, expected):
 
 def test_a_file_that_is_no_library_is_an_error():
     assert "it is not an ELF shared library" in opdock("check", __file__, status=1).stderr
+
+
+def test_an_op_stands_for_its_plugin_even_beside_a_folder_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rank_loss").mkdir()
+    assert check("rank_loss", status=0)["rank_loss: examples"].startswith("passed")
+    assert 'did you mean "rank_loss"?' in opdock("check", "rank_los", status=1).stderr

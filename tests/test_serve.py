@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from conftest import CONFIGS, opdock, stretch_build, write_json
+from conftest import CONFIGS, ROOT, opdock, stretch_build, write_json
 from prometheus_client.parser import text_string_to_metric_families
 from safetensors.numpy import load_file, save_file
 from serving import Server
@@ -216,3 +216,8 @@ def test_start_up_errors(server):
     huber = CONFIGS / "huber_loss.json"
     assert "Address already in use" in opdock("serve", huber, "--port", server.port, status=1).stderr
     assert "another pipeline already has the name" in opdock("serve", huber, huber, "--port", "0", status=1).stderr
+
+
+def test_a_model_with_another_extension_is_told_which_it_needs(tmp_path):
+    model = shutil.copy(ROOT / "tests/formats/model-1/ner.safetensors", tmp_path / "tagger.bin")
+    assert "name ends in .safetensors" in opdock("serve", model, "--port", "0", status=1).stderr

@@ -8,11 +8,20 @@
 #include "registry/home.h"
 
 namespace opdock::cli {
+namespace {
+
+std::string file_of(const HostOptions& options, const std::string& file_or_op) {
+  if (!is_identifier(file_or_op) || std::filesystem::is_regular_file(file_or_op)) return file_or_op;
+  return Host(options).op(file_or_op).plugin_schema().file;
+}
+
+}  // namespace
 
 bool check_plugin(const HostOptions& options, const std::string& plugin, const std::string& against, bool json) {
   using check::Finding;
   using check::Status;
-  const std::vector<Finding> findings = check::check_plugin(plugin, against, helper_of(options, options.home));
+  const std::vector<Finding> findings =
+      check::check_plugin(file_of(options, plugin), against, helper_of(options, options.home));
   const auto count = [&](Status status) {
     return std::ranges::count(findings, status, [](const Finding& each) { return each.verdict.status; });
   };

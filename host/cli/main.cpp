@@ -234,7 +234,7 @@ class CommandLine {
     CLI::App& command = add_command("check", "Test a plugin from its own tables",
                                     "opdock check build/my_loss.so --against released/my_loss.so",
                                     [this] { passed_ = check_plugin(host_, name_, against_, json_); });
-    command.add_option("plugin", name_, "The plugin's file")->type_name("FILE")->required();
+    command.add_option("plugin", name_, "The plugin's file, or the name of an op that it offers")->required();
     command.add_option("--against", against_, "An earlier version: say whether this one may replace it")
         ->type_name("FILE");
     command

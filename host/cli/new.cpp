@@ -58,8 +58,9 @@ void new_plugin(const HostOptions& options, const std::string& name, const std::
     throw;
   }
   fmt::print(
-      "Wrote {0}/. To install it:\n  pip install ./{0}\nOr to build and test it:\n  cmake -S {0} -B {0}/build\n"
-      "  cmake --build {0}/build\n  opdock check {0}/build/{0}.so\n",
+      "Wrote {0}/. Put your formula in kernels.cpp, and its answers in the example in plugin.cpp.\n"
+      "To install and test it:\n  pip install ./{0}\n  opdock check {0}\n"
+      "Or with CMake:\n  cmake -S {0} -B {0}/build\n  cmake --build {0}/build\n  opdock check {0}/build/{0}.so\n",
       name);
   warn_of_namesakes(options, name);
 }

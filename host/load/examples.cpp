@@ -64,12 +64,14 @@ void run_examples(const Op& op, const KernelSchema& kernel, Device device) {
     within(fmt::format("{} ({}) fails its example {}", op.schema().name, text_of(kernel), in_quotes(example.doc)), [&] {
       const Tensors got = op.call(inputs_as(op.schema(), example.inputs, kernel.dtype), example.attributes,
                                   keys_of(example.outputs), {.device = device, .isa = kernel.isa});
+      std::string differences;
       for (const auto& [name, want] : example.outputs) {
         const double rounding = std::max(rounding_of(kernel.dtype), rounding_of(got.at(name).dtype()));
         const auto difference =
             first_difference(got.at(name), want, std::max(example.tolerance, kRoundingsAllowed * rounding));
-        if (difference) fail(ErrorKind::plugin_failure, "wrong answer: {}{}", name, *difference);
+        if (difference) differences += fmt::format("{}{}{}", differences.empty() ? "" : ", and ", name, *difference);
       }
+      if (!differences.empty()) fail(ErrorKind::plugin_failure, "wrong answer: {}", differences);
     });
   }
 }

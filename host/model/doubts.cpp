@@ -51,6 +51,23 @@ std::string doubt_about_columns(const Table& table, const std::vector<ColumnUse>
   return doubt_about_numbering(range_of_features(present), {*known.begin(), *known.rbegin()});
 }
 
+std::string doubt_about_tokens(const Table& table, const std::vector<ColumnUse>& read) {
+  const auto is_running_text = [&](int64_t row) {
+    const std::string_view text = trimmed(table.cell(row, table.column(read[0].name)));
+    return std::ranges::count(text, ' ') > 1 &&
+           text.find('\t') == std::string_view::npos;  // Tabs part an item's features.
+  };
+  const bool has_one_row_in_each_sentence = std::ssize(table.offsets) == table.rows() + 1;
+  if (read.size() != 1 || read[0].is_number || table.items || !has_one_row_in_each_sentence) return {};
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    if (!is_running_text(row)) continue;
+    return fmt::format(
+        "{} {}: {} holds several words, which are read as one token; split each sentence into its tokens",
+        table.place_name, table.places[row], in_quotes(read[0].name));
+  }
+  return {};
+}
+
 }  // namespace
 
 FeatureRange range_of_features(const std::vector<int32_t>& numbers) {
@@ -70,7 +87,7 @@ std::string doubt_about_numbering(FeatureRange of_file, FeatureRange of_model) {
 }
 
 std::vector<std::string> doubts_about(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
-  std::vector<std::string> doubts;
+  std::vector<std::string> doubts = {doubt_about_tokens(table, read)};
   if (table.has_semicolons) doubts.push_back(doubt_about_marks(table, read));
   if (table.omits_zeros) doubts.push_back(doubt_about_columns(table, read, counts));
   return doubts;

@@ -1,4 +1,4 @@
-// Signs that a table's numbers mean something else than they are read as. The reading stands, so these are warnings.
+// Signs that a table's cells mean something else than they are read as. The reading stands, so these are warnings.
 #pragma once
 
 #include "model/features.h"

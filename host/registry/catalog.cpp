@@ -50,14 +50,21 @@ Op Catalog::require(const SearchPath& path, std::string_view op, const VersionRa
   std::set<std::string> ops;
   std::set<Version> versions;
   std::string skipped;
+  bool skipped_namesake = false;
   for (const Listing* listing : searched) {
-    if (!listing->refusal.empty() && (listing->file.extension() == ".so" || listing->file == listing->place.path))
+    if (!listing->refusal.empty() && (listing->file.extension() == ".so" || listing->file == listing->place.path)) {
       skipped += fmt::format("\n  skipped {}: {}", listing->file.string(), listing->refusal);
+      skipped_namesake |= listing->file.stem() == op;
+    }
     if (!listing->serving) continue;
     for (const OpSchema& offered : listing->serving->schema().ops) {
       ops.insert(offered.name);
       if (offered.name == op) versions.insert(listing->serving->schema().version);
     }
+  }
+  if (versions.empty() && skipped_namesake) {
+    fail(ErrorKind::not_found, "no plugin on the search path offers the op {}, because its file was refused{}",
+         in_quotes(op), skipped);
   }
   if (versions.empty()) {
     fail(ErrorKind::not_found,

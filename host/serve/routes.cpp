@@ -98,6 +98,14 @@ std::string folder_of(const std::filesystem::path& file) {
   return file.has_parent_path() ? (file.parent_path() / "").string() : "";
 }
 
+auto served_file(Host& host, const std::filesystem::path& file, Device device) {
+  if (file.extension() == ".safetensors") return served_model(host, file, device);
+  if (file.extension() == ".json") return served_pipeline(host, file, device);
+  return within(
+      "only a file whose name ends in .safetensors is served as a trained model, so this is read as a pipeline",
+      [&] { return served_pipeline(host, file, device); });
+}
+
 }  // namespace
 
 Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, const ServeOptions& options)
@@ -109,8 +117,7 @@ Routes::Routes(Host& host, const std::vector<std::filesystem::path>& pipelines, 
     if (!is_utf8(name)) fail("{}: its name is not UTF-8, which JSON and the metrics need; rename it", file.string());
     if (models_.contains(name))
       fail("{}: another pipeline already has the name {}; rename one of the files", file.string(), in_quotes(name));
-    models_.emplace(name,
-                    (file.extension() == ".safetensors" ? served_model : served_pipeline)(host, file, options.device));
+    models_.emplace(name, served_file(host, file, options.device));
     metrics_.add_model(name);
   }
 }

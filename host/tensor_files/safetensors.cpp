@@ -44,7 +44,9 @@ Span read_span(const JsonPlace& entry, uint64_t data_bytes) {
   if (offsets.size() != 2) place.expected("two offsets");
   const int64_t begin = offsets[0].integer(0);
   const Span span{static_cast<uint64_t>(begin), static_cast<uint64_t>(offsets[1].integer(begin))};
-  if (span.end > data_bytes) place.refuse("the file is cut short: this ends at byte {} of {}", span.end, data_bytes);
+  if (span.end > data_bytes)
+    place.refuse("the file is cut short: this tensor lacks its last {} bytes",
+                 span.end - std::max(span.begin, data_bytes));
   return span;
 }
 

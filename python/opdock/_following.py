@@ -58,7 +58,8 @@ class Namespace(Generic[F]):
         try:
             function = self.__find(name)
         except _native.Error as error:
-            raise AttributeError(str(error)) from None
+            # With `obj` and no `name`, Python adds no guess of its own to the message.
+            raise AttributeError(str(error), obj=self) from None
         setattr(self, name, function)
         return function
 

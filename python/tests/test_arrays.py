@@ -192,6 +192,13 @@ def test_watching_follows_new_versions_and_removals(tmp_path):
     host.unwatch()
 
 
+def test_a_plugin_that_was_refused_is_not_called_missing(tmp_path):
+    install("wrong_answer", tmp_path, "stretch.so")
+    with pytest.raises(AttributeError, match=r"its file was refused\n.*wrong answer: Out\[0\] is 3, not 2$") as caught:
+        opdock.Host([tmp_path]).ops.stretch  # noqa: B018
+    assert caught.value.name is None
+
+
 def threaded_loss(value):
     return float(opdock.op("huber_loss")(np.full(1 << 18, value), np.zeros(1 << 18), reduction="mean"))
 

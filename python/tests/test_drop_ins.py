@@ -155,7 +155,8 @@ def test_infinite_logits_are_no_nan_where_they_have_no_weight():
     ("call", "error", "cause"),
     [
         (lambda x: ot.cross_entropy(x, torch.tensor([0, 3])), opdock.Error, r"Label\[1\] is 3"),
-        (lambda x: ot.cross_entropy(x, torch.tensor([0.0, 1.0])), opdock.Error, r"Target has shape \[2\]"),
+        (lambda x: ot.cross_entropy(x, torch.tensor([0.0, 1.0])), ValueError, "class numbers as torch.int64"),
+        (lambda x: ot.cross_entropy(x, x[:1]), opdock.Error, r"Target has shape \[1, 3\]"),
         (lambda x: ot.cross_entropy(x, x, ignore_index=0), ValueError, "holds probabilities"),
         (lambda x: ot.cross_entropy(x, x, torch.ones(2)), opdock.Error, "Weight has shape"),
         (lambda x: ot.cross_entropy(x, x, reduction="avg"), ValueError, "it must be 'none'"),

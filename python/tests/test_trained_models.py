@@ -125,6 +125,14 @@ def test_warnings_reach_python():
         )
 
 
+def test_a_sentence_that_was_not_split_is_a_warning(recwarn):
+    model = opdock.train("ner", SAMPLES / "ner.conll")
+    model.predict([["to", "New York City"], ["Oslo"]])
+    assert not recwarn
+    with pytest.warns(opdock.TrainingWarning, match="split each sentence into its tokens"):
+        model.predict([["The ferry leaves Oslo"]])
+
+
 def test_a_feature_that_would_stall_training_is_a_warning():
     table = {"x": [1, 2, 3], "time": [1.7e9, 1.8e9, 1.75e9], "STACKLOSS": [5, 10, 15]}
     with pytest.warns(opdock.TrainingWarning, match='"time" reaches 1.8e\\+09'):

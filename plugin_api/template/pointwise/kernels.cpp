@@ -1,4 +1,5 @@
 // The loss at one element. The SDK makes its derivatives, and every SIMD, threaded and CUDA kernel.
+// When you change the formula, change the example's answers in plugin.cpp too, or the plugin will not load.
 #include <opdock/sdk/pointwise.h>
 
 OPDOCK_KERNELS_BEGIN

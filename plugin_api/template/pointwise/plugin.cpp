@@ -14,7 +14,7 @@ Plugin describe() {
       .outputs = {{"Out", "The loss."}},
       .attributes = {{.name = "delta", .doc = "Where the loss turns linear.", .value = 1.0, .above = 0.0}},
       .gradients = {"X", "Y"},
-      // A host runs these before it trusts a new version. Work them out by hand. Each is {port, shape, elements}.
+      // The plugin loads only if it gives these answers, so write eight digits. Each is {port, shape, elements}.
       .examples = {{
           .doc = "a right prediction, and one that is 3 too low",
           .attributes = {{"delta", 4.0}},

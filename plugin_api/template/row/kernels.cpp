@@ -1,4 +1,5 @@
 // The result at one element of a row. The SDK makes the passes, the derivatives, and every kernel.
+// When you change the formula, change the example's answers in plugin.cpp too, or the plugin will not load.
 #include <opdock/sdk/row.h>
 
 OPDOCK_KERNELS_BEGIN

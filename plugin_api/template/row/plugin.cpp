@@ -15,7 +15,7 @@ Plugin describe() {
       .outputs = {{"Out", "The standardised rows."}},
       .attributes = {{.name = "epsilon", .doc = "Keeps a constant row finite.", .value = 1e-5, .above = 0.0}},
       .gradients = {"X"},
-      // A host runs these before it trusts a new version. Work them out by hand. Each is {port, shape, elements}.
+      // The plugin loads only if it gives these answers, so write eight digits. Each is {port, shape, elements}.
       .examples = {{
           .doc = "a row with mean 2 and variance 1",
           .attributes = {{"epsilon", 3.0}},

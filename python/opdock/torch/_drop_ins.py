@@ -50,6 +50,11 @@ def cross_entropy(
         labels = target.long() if target.dtype == torch.uint8 else target
         loss = ops.label_smooth_cross_entropy(input, labels, Weight=weight, ignore_index=ignore_index, **settings)
         return _as_pytorch_gives_it(loss, input.dtype)
+    if target.dim() != input.dim():
+        raise ValueError(
+            f"the target is {target.dtype}, so it must hold probabilities in the input's shape {list(input.shape)}, "
+            f"but has {list(target.shape)}; give class numbers as torch.int64"
+        )
     if ignore_index >= 0:
         raise ValueError(f"ignore_index is {ignore_index}, but the target holds probabilities, and so no index")
     loss = ops.soft_cross_entropy(input, matching(target, input), weight, **settings)
