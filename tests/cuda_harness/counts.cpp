@@ -51,13 +51,14 @@ void count_graph(size_t nodes) {
 void count_run(const CompiledKernel& kernel, unsigned blocks, unsigned threads, Traffic traffic) {
   if (settings().report.empty()) return;
   const std::lock_guard lock(tally().mutex);
-  tally().kernels[kernel.address ? kernel.name : "kernel " + std::to_string(tally().kernels.size())] = {
-      {"blocks", blocks},
-      {"threads", threads},
-      {"registers", kernel.registers},
-      {"spilled_bytes", kernel.spilled_bytes},
-      {"bytes_read", traffic.read},
-      {"bytes_written", traffic.written}};
+  // A build without nvcc knows no names.
+  const std::string name = kernel.name ? kernel.name : std::to_string(reinterpret_cast<uintptr_t>(kernel.address));
+  tally().kernels[name] = {{"blocks", blocks},
+                           {"threads", threads},
+                           {"registers", kernel.registers},
+                           {"spilled_bytes", kernel.spilled_bytes},
+                           {"bytes_read", traffic.read},
+                           {"bytes_written", traffic.written}};
 }
 
 }  // namespace cuda_harness

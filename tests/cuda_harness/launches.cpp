@@ -33,9 +33,9 @@ CompiledKernel compiled_form(Kernel kernel) {
   const auto distance = [](const CompiledKernel& form) {
     return std::abs(form.architecture - settings().profile.architecture);
   };
-  CompiledKernel nearest{nullptr, "", 0, 0, 0, 0};
+  CompiledKernel nearest{kernel.address, nullptr, 0, 0, 0, 0};
   for (const CompiledKernel& form : kernel.compiled) {
-    if (form.address == kernel.address && (!nearest.address || distance(form) < distance(nearest))) nearest = form;
+    if (form.address == kernel.address && (!nearest.name || distance(form) < distance(nearest))) nearest = form;
   }
   return nearest;
 }
