@@ -103,8 +103,10 @@ def benchmarks(machine: Machine) -> list[Step]:
 def scrutiny(machine: Machine) -> list[Step]:
     mode = ["--rehearse"] * machine.rehearsal
     folder = KIT / "python/tests"
-    # PyTorch cannot use the harness, so a rehearsal takes those of the CPU's tests that need no C++ compiler.
-    chosen = "not compile and not opdock_new" if machine.rehearsal else "cuda or on_a_gpu or side_stream"
+    # PyTorch cannot use the harness, so a rehearsal takes those of the CPU's tests that need no C++ compiler,
+    # and no plugin from examples/.
+    on_cpu = "not compile and not opdock_new and not any_other_plugin"
+    chosen = on_cpu if machine.rehearsal else "cuda or on_a_gpu or side_stream"
 
     def pytest(title: str, share: float, files: list[str], chosen: str, *frameworks: str) -> Step:
         command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--rootdir={folder}", "-k", chosen]
