@@ -82,4 +82,12 @@ else()
   target_compile_definitions(opdock_utf8proc PUBLIC UTF8PROC_STATIC)
 endif()
 
+# A folder of those headers, such as conda's, may also have GNU libiconv's, which then hides the C library's.
+find_file(OPDOCK_OTHER_ICONV iconv.h NO_DEFAULT_PATH
+  PATHS ${OPDOCK_BOOST} ${OPDOCK_FMT} ${OPDOCK_JSON})
+if(OPDOCK_OTHER_ICONV)
+  cmake_path(GET OPDOCK_OTHER_ICONV PARENT_PATH headers)
+  find_library(OPDOCK_ICONV iconv PATHS ${headers}/../lib NO_DEFAULT_PATH)
+endif()
+
 find_package(Threads REQUIRED)

@@ -59,6 +59,9 @@ target_link_libraries(opdock_model PUBLIC opdock::formats PRIVATE $<BUILD_INTERF
 
 opdock_host_library(train data train)
 target_link_libraries(opdock_train PUBLIC opdock::model)
+if(OPDOCK_ICONV)
+  target_link_libraries(opdock_train PRIVATE ${OPDOCK_ICONV})
+endif()
 
 opdock_host_library(serve serve)
 target_link_libraries(opdock_serve PUBLIC opdock::formats PRIVATE opdock::model)
