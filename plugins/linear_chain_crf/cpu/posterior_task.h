@@ -1,6 +1,8 @@
 // One thread's share of the loss, its gradient or the marginals. run() is the whole way from Emission to the outputs.
 #pragma once
 
+#include <functional>
+
 #include "cpu/forward_backward.h"
 #include "cpu/task_sums.h"
 

@@ -10,8 +10,8 @@
 #if defined(OPDOCK_BACKEND_CUDA)
 #include <cuda_runtime.h>
 #define OPDOCK_SDK_NAMESPACE opdock::sdk::cuda
-#define OPDOCK_SDK_BEGIN namespace OPDOCK_SDK_NAMESPACE {
-#define OPDOCK_SDK_END }
+#define OPDOCK_TARGET_BEGIN
+#define OPDOCK_TARGET_END
 #define OPDOCK_KERNEL_INLINE __device__ __forceinline__
 #define OPDOCK_INLINE_LAMBDA
 #else
@@ -30,12 +30,8 @@
 #endif
 #include <hwy/highway.h>
 #define OPDOCK_SDK_NAMESPACE opdock::sdk::HWY_NAMESPACE
-#define OPDOCK_SDK_BEGIN  \
-  HWY_BEFORE_NAMESPACE(); \
-  namespace OPDOCK_SDK_NAMESPACE {
-#define OPDOCK_SDK_END \
-  }                    \
-  HWY_AFTER_NAMESPACE();
+#define OPDOCK_TARGET_BEGIN HWY_BEFORE_NAMESPACE();
+#define OPDOCK_TARGET_END HWY_AFTER_NAMESPACE();
 #define OPDOCK_KERNEL_INLINE HWY_INLINE
 #define OPDOCK_INLINE_LAMBDA __attribute__((always_inline))
 #endif
@@ -44,13 +40,17 @@
 #define OPDOCK_FORMULA OPDOCK_KERNEL_INLINE static constexpr
 
 // The SDK's own headers use OPDOCK_SDK_BEGIN. A plugin's code is one namespace further in, so that its names hide
-// any that the SDK gains later.
-#define OPDOCK_KERNELS_BEGIN \
-  OPDOCK_SDK_BEGIN           \
-  namespace plugin {
-#define OPDOCK_KERNELS_END \
-  }                        \
-  OPDOCK_SDK_END
+// any that the SDK gains later. The target's pragmas come last, because GCC 16 drops what follows them in a macro.
+#define OPDOCK_SDK_BEGIN           \
+  namespace OPDOCK_SDK_NAMESPACE { \
+  OPDOCK_TARGET_BEGIN
+#define OPDOCK_SDK_END \
+  }                    \
+  OPDOCK_TARGET_END
+#define OPDOCK_KERNELS_BEGIN               \
+  namespace OPDOCK_SDK_NAMESPACE::plugin { \
+  OPDOCK_TARGET_BEGIN
+#define OPDOCK_KERNELS_END OPDOCK_SDK_END
 
 OPDOCK_SDK_BEGIN
 
