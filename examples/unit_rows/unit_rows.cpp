@@ -16,7 +16,7 @@ const Registration kUnitRows(row_kernels<UnitRows>("unit_rows"));
 OPDOCK_KERNELS_END
 
 OPDOCK_PLUGIN(
-        .name = "unit_rows", .version = {1, 1, 0}, .doc = "An example of a row op.",
+        .name = "unit_rows", .version = {1, 1, 1}, .doc = "An example of a row op.",
         .ops = {row_op({
             .name = "unit_rows",
             .doc = "Divides each row by sqrt(its squared length + epsilon).",

@@ -113,7 +113,7 @@ TEST(CrossEntropy, ABadLabelIsNamed) {
   inputs["Label"] = Tensor::of<int64_t>({3}, {0, 4, -1});
   for (const CallOptions& target : every_target(cross_entropy())) {
     EXPECT_EQ(error_of([&] { cross_entropy().call(inputs, {}, {}, target); }),
-              "label_smooth_cross_entropy 1.1.0: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
+              "label_smooth_cross_entropy 1.1.1: Label[1] is 4; a label must be a class from 0 to 3, or ignore_index");
   }
 }
 

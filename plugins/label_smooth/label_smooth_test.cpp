@@ -49,7 +49,7 @@ TEST(LabelSmooth, AZeroWeightCancelsAnInfinity) {
 TEST(LabelSmooth, RefusesAPriorOfAnotherLength) {
   const Tensors inputs = {{"X", random_uniform({2, 3}, 1)}, {"PriorDist", random_uniform({2}, 2)}};
   EXPECT_EQ(error_of([&] { label_smooth().call(inputs); }),
-            "label_smooth 1.1.0: PriorDist has shape [2] but X has 3 classes; it needs one element for each");
+            "label_smooth 1.1.1: PriorDist has shape [2] but X has 3 classes; it needs one element for each");
 }
 
 }  // namespace

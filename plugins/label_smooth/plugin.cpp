@@ -127,7 +127,7 @@ Op soft_cross_entropy() {
 
 Plugin describe() {
   return {.name = "label_smooth",
-          .version = {1, 1, 0},
+          .version = {1, 1, 1},
           .doc = "Label smoothing, and cross entropy.",
           .ops = {label_smooth(), cross_entropy(), soft_cross_entropy()}};
 }

@@ -16,6 +16,19 @@ namespace detail {
 /// What a pass does with the exponentials of the first shifted_exp.
 enum class Kept { unused, written, read };
 
+/// The forward passes, a loss's own arithmetic, the backward passes, and the writing. Some may be empty.
+template <class Formula>
+inline constexpr int kRowSteps = 2 * RowCounts<Formula>::kLevels + 2;
+
+/// Whether a step visits the elements, in a call that does or does not find gradients.
+template <class Formula>
+constexpr bool visits_elements(int step, bool finds_gradients) {
+  constexpr RowPlan kPlan = kRowPlan<Formula>;
+  if (step <= kPlan.levels) return step < kPlan.levels;
+  if (step == kRowSteps<Formula> - 1) return finds_gradients || !kPlan.is_loss;
+  return finds_gradients && (kPlan.of_level[2 * kPlan.levels - step] & kPlan.moving & kPlan.read_by_elements) != 0;
+}
+
 /// Sweep is a device's way through one row, or through several at once. It has the row's own numbers, and
 /// fold<kSums, kPeaks>(totals, visit) and for_each(visit), which pass elements to visit.
 template <class Formula, class T, int kOrder, class Sweep>
@@ -32,8 +45,7 @@ class RowPasses : RowCounts<Formula> {
   using Totals = Reals<T, kParts>;
 
  public:
-  /// The forward passes, a loss's own arithmetic, the backward passes, and the writing. Some may be empty.
-  static constexpr int kSteps = 2 * kLevels + 2;
+  static constexpr int kSteps = kRowSteps<Formula>;
 
   /// What one step leaves for the next.
   struct Found {
@@ -211,7 +223,6 @@ class RowPasses : RowCounts<Formula> {
       constexpr Kept kKept = !kKeeps || kLevel < Counts::kKeptLevel ? Kept::unused
                              : kLevel == Counts::kKeptLevel         ? Kept::written
                                                                     : Kept::read;
-      element.fetch_coming(kLevel);
       Row<R, std::decay_t<decltype(element)>, kKept> row(*this, element);
       run_formula<Formula>(row);
       return row.terms;
@@ -238,7 +249,6 @@ class RowPasses : RowCounts<Formula> {
 
   OPDOCK_KERNEL_INLINE void write_results() const {
     sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
-      element.fetch_coming(kLevels);
       Row<R, std::decay_t<decltype(element)>, kOnceKept> row(*this, element);
       element.write(kInputs, run_formula<Formula>(row));
     });
@@ -267,7 +277,6 @@ class RowPasses : RowCounts<Formula> {
 
   OPDOCK_KERNEL_INLINE void write_gradients() const {
     sweep_.for_each([this](const auto& element) OPDOCK_INLINE_LAMBDA {
-      element.fetch_coming(kLevels);
       Row<ByInputs, std::decay_t<decltype(element)>, kOnceKept, true, 0, kMoving> row(*this, element);
       const ByInputs result = row.weigh();
       unrolled<kInputs>([&](int index) OPDOCK_INLINE_LAMBDA {

@@ -57,6 +57,7 @@ class RowGroups {
                                    bool wants_gradients, Found* all_found) {
     constexpr bool kIsLast = kStep == Passes::kSteps - 1;
     if (!Passes::is_needed(kStep, wants_gradients)) return true;
+    const Fetch fetch = arrays.fetches[kStep].moved_by(arrays.coming);
     for (int64_t group = first; group < end; ++group) {
       const int64_t start = group * kInGroup * arrays.elements;
       if (is_skipped(numbers[group])) {
@@ -65,7 +66,7 @@ class RowGroups {
         });
         continue;
       }
-      const Sweep sweep(arrays, start, numbers[group]);
+      const Sweep sweep(arrays, start, numbers[group], fetch.of_group(group));
       Passes(sweep, all_found[group - first]).template run_step<kStep>();
       if (sweep.needs_care()) return false;
     }

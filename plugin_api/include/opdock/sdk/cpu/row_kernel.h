@@ -35,6 +35,7 @@ class RowKernel {
     }
     scratch_ = arena.take<T>(workers, width_ > 1 ? staged_size_ : 0);
     numbers_ = arena.take<RowNumbers<T>>(workers, kMostGroups);
+    plan_fetches();
   }
 
   void run() const {
@@ -52,10 +53,10 @@ class RowKernel {
   static constexpr int64_t kTaskSize = 32768;  // about 20 us of work, which pays for waking a thread
   // Up to here, reducing across the lanes costs more than moving each row into a lane of its own.
   static constexpr int64_t kLongestInLane = 16 * kLanes<T>;
-  static constexpr int64_t kElementsInBand = 2048;         // the staged arrays stay in L1
-  static constexpr int64_t kElementsInStridedBand = 8192;  // each of its runs is long enough for the prefetcher
+  static constexpr int64_t kElementsInBand = 1024;         // the staged arrays stay in L1
+  static constexpr int64_t kElementsInStridedBand = 2048;  // each of its runs fills several lines of the cache
   static constexpr int64_t kMostGroups = 64;
-  static constexpr int kFirstOutput = kOrder == 0 ? Counts::kInputs : 0;
+  static constexpr int64_t kBytes = sizeof(T);
   // Each variant of the passes takes seconds to compile, so the rarer calls share the general ones.
   static constexpr bool kHasBands = kOrder < 2;
   static constexpr bool kHasQuick = kOrder < 2 && std::is_same_v<T, float>;
@@ -82,6 +83,27 @@ class RowKernel {
   Floats<T> source(int index) const {
     if (index < Counts::kInputs) return tensors_.inputs[index];
     return index < Arrays::kUpstream ? tensors_.directions[index - Counts::kInputs] : tensors_.upstream;
+  }
+
+  void plan_fetches() {
+    const T* arrays[Arrays::kReads + Arrays::kWrites];
+    Fetch* turns[Arrays::kReads + kRowSteps<Formula> + Arrays::kWrites];
+    size_t array_count = 0;
+    size_t turn_count = 0;
+    const auto add = [&](Floats<T> tensor, Fetch& of_moving) {
+      of_moving = Fetch::idle(this);
+      if (tensor && tensor.is_native() && (width_ > 1 || tensors_.inner == 1)) arrays[array_count++] = tensor.native();
+      if (tensor && width_ > 1 && tensors_.inner == 1) turns[turn_count++] = &of_moving;
+    };
+    for (int index = 0; index < Arrays::kReads; ++index)
+      add(reads(index) ? source(index) : Floats<T>(), read_fetches_[index]);
+    for (int step = 0; step < kRowSteps<Formula>; ++step) {
+      step_fetches_[step] = Fetch::idle(this);
+      if (visits_elements<Formula>(step, tensors_.wants_gradients)) turns[turn_count++] = &step_fetches_[step];
+    }
+    for (int index = 0; index < Arrays::kWrites; ++index)
+      add(writes(index) ? tensors_.outputs[index] : Floats<T>(), write_fetches_[index]);
+    share_fetches<T>({arrays, array_count}, {turns, turn_count}, width_, tensors_.size, tensors_.inner);
   }
 
   double weight_of_rows() const {
@@ -114,13 +136,13 @@ class RowKernel {
                   .class_inputs = {},
                   .attributes = tensors_.attributes,
                   .elements = tensors_.size,
-                  .coming = {},
-                  .to_come = staged_read(0, worker)};
+                  .fetches = step_fetches_,
+                  .coming = 0};
     for (int index = 0; reads_class_inputs() && index < Counts::kClassInputs; ++index)
       staged.class_inputs[index] = classes_ + index * tensors_.size;
     for (int index = 0; index < Arrays::kReads; ++index) {
       if (!reads(index)) continue;
-      staged.from[index] = staged.coming[index] = staged_read(index, worker);
+      staged.from[index] = staged_read(index, worker);
       if (!source(index)) std::fill_n(staged_read(index, worker), staged_size_, T{0});
     }
     for (int index = 0; index < Arrays::kWrites; ++index) {
@@ -175,12 +197,11 @@ class RowKernel {
   /// There may be several only if is_all_native().
   double run_long_rows(int64_t first, int64_t count, Arrays arrays, int worker, double factor) const {
     const int64_t start = tensors_.start_of(first);
-    const int64_t ahead = greater<int64_t>(tensors_.size, kElementsInBand);
+    arrays.coming = (start + greater<int64_t>(tensors_.size, kElementsInBand)) * kBytes;
     for (int index = 0; index < Arrays::kReads; ++index) {
       if (!reads(index) || !source(index)) continue;
       if (is_in_place(source(index))) {
         arrays.from[index] = source(index).native() + start;
-        arrays.coming[index] = arrays.from[index] + ahead;
       } else {
         stage_row(source(index), start, tensors_.size, tensors_.inner, staged_read(index, worker));
       }
@@ -199,18 +220,17 @@ class RowKernel {
 
   double run_band(const Band& band, Arrays staged, int worker, double factor) const {
     T* const scratch = scratch_ + worker * staged_size_;
+    staged.coming = tensors_.start_of(band.first_row + band.rows) * kBytes;
     for (int index = 0; index < Arrays::kReads; ++index) {
       if (!reads(index)) continue;
-      stage_band(source(index), band, staged_read(index, worker), scratch);
-      if (is_in_place(source(index)))
-        staged.coming[index] = source(index).native() + (band.first_row + band.rows) * band.size;
+      stage_band(source(index), band, staged_read(index, worker), scratch,
+                 read_fetches_[index].moved_by(staged.coming));
     }
-    if (const Floats<T> output = tensors_.outputs[kFirstOutput]; writes(kFirstOutput) && is_in_place(output))
-      staged.to_come = output.native() + (band.first_row + band.rows) * band.size;
     const double sum = run_passes<false>(staged, band.first_row, band.rows, worker, factor);
     for (int index = 0; index < Arrays::kWrites; ++index) {
-      if (writes(index) && tensors_.outputs[index])
-        unstage_band(staged.to[index], band, tensors_.outputs[index], scratch);
+      if (!writes(index) || !tensors_.outputs[index]) continue;
+      unstage_band(staged.to[index], band, tensors_.outputs[index], scratch,
+                   write_fetches_[index].moved_by(staged.coming));
     }
     return sum;
   }
@@ -246,6 +266,9 @@ class RowKernel {
   T* staged_writes_[Arrays::kWrites]{};
   T* scratch_;
   RowNumbers<T>* numbers_;
+  Fetch read_fetches_[Arrays::kReads];
+  Fetch step_fetches_[kRowSteps<Formula>];
+  Fetch write_fetches_[Arrays::kWrites];
 };
 
 }  // namespace detail

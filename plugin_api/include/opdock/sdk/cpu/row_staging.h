@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/sdk/cpu/convert.h>
+#include <opdock/sdk/cpu/row_lookahead.h>
 #include <opdock/sdk/cpu/transpose.h>
 
 OPDOCK_SDK_BEGIN
@@ -39,15 +40,15 @@ HWY_INLINE void for_each_part(const Band& band, const Whole& whole, const Single
 
 /// `scratch` holds as much as the band does.
 template <class T>
-[[gnu::noinline]] void stage_band(Floats<T> from, const Band band, T* staged, T* scratch) {
+[[gnu::noinline]] void stage_band(Floats<T> from, const Band band, T* staged, T* scratch, Fetch fetch) {
   const int64_t group_size = band.size * kLanes<T>;
   // The lanes past the last row are computed too, and junk there could be slow.
   if (band.rows % kLanes<T> != 0) std::fill_n(staged + band.rows / kLanes<T> * group_size, group_size, T{0});
   const auto whole = [&](int64_t start, int64_t place, int64_t groups) OPDOCK_INLINE_LAMBDA {
     if (band.inner == 1) {
       const T* const rows = readable(from, start, groups * group_size, scratch);
-      for (int64_t at = 0; at < groups * group_size; at += group_size)
-        Transposer<T>::rows_into_lanes(rows + at, band.size, staged + place + at);
+      for (int64_t group = 0, at = 0; group < groups; ++group, at += group_size)
+        Transposer<T>::rows_into_lanes(rows + at, band.size, staged + place + at, fetch.of_group(group));
       return;
     }
     for (int64_t element = 0; element < band.size; ++element) {
@@ -63,13 +64,13 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void unstage_band(const T* staged, const Band band, Floats<T> to, T* scratch) {
+[[gnu::noinline]] void unstage_band(const T* staged, const Band band, Floats<T> to, T* scratch, Fetch fetch) {
   const int64_t group_size = band.size * kLanes<T>;
   const auto whole = [&](int64_t start, int64_t place, int64_t groups) OPDOCK_INLINE_LAMBDA {
     if (band.inner == 1) {
       T* const rows = writable(to, start, scratch);
-      for (int64_t at = 0; at < groups * group_size; at += group_size)
-        Transposer<T>::rows_out_of_lanes(staged + place + at, band.size, rows + at);
+      for (int64_t group = 0, at = 0; group < groups; ++group, at += group_size)
+        Transposer<T>::rows_out_of_lanes(staged + place + at, band.size, rows + at, fetch.of_group(group));
       return commit(rows, to, start, groups * group_size);
     }
     for (int64_t element = 0; element < band.size; ++element) {

@@ -1,7 +1,7 @@
 // A CPU's way through rows, for row_passes.h: one long row across the lanes, or one row in each lane.
 #pragma once
 
-#include <opdock/sdk/cpu/vector.h>
+#include <opdock/sdk/cpu/row_lookahead.h>
 #include <opdock/sdk/row_passes.h>
 
 OPDOCK_SDK_BEGIN
@@ -20,9 +20,8 @@ struct RowArrays {
   const T* class_inputs[RowCounts<Formula>::kClassInputs + 1];
   const T* attributes;
   int64_t elements;
-  /// What is worth fetching into the cache meanwhile, as far on as the next row or band is.
-  const T* coming[kReads];
-  const T* to_come;  ///< The same, of a band's first output.
+  const Fetch* fetches;  ///< One for each step of the passes.
+  int64_t coming;        ///< How many bytes into the tensors the rows lie that are fetched meanwhile.
 };
 
 /// The numbers that each row has one of, for each lane.
@@ -47,9 +46,10 @@ class RowSweep {
   static constexpr Care kCare = kQuick ? Care::hasty : Care::careful;
 
   /// The row or group lies `start` elements into each array.
-  HWY_INLINE RowSweep(const Arrays& arrays, int64_t start, const RowNumbers<T>& numbers)
+  HWY_INLINE RowSweep(const Arrays& arrays, int64_t start, const RowNumbers<T>& numbers, Fetch fetch = {})
       : arrays_(arrays),
         start_(start),
+        fetch_(fetch),
         labels_(per_row(numbers.labels)),
         label_weight_(R::of(per_row(numbers.label_weights))),
         upstream_(R::of(per_row(numbers.upstreams))) {
@@ -90,16 +90,26 @@ class RowSweep {
     const auto add_block = [&](int64_t first, int64_t end) OPDOCK_INLINE_LAMBDA {
       Totals block;
       unrolled<kCount>([&](int part) OPDOCK_INLINE_LAMBDA { block.of[part] = nothing(part); });
-      if constexpr (kQuick) {
-        // Terms are added in pairs, so that a short formula does not wait for its own sum.
-        Vec<Index> places = places_from(first);
-        for (; first + 2 * kStep <= end; first += 2 * kStep, places += splat(Index{2 * kStep})) {
-          Totals pair = visit(Element<true>{*this, first, places});
-          add(pair, visit(Element<true>{*this, first + kStep, places + splat(Index{kStep})}));
-          add(block, pair);
-        }
+      // Terms are added in pairs, so that a short formula does not wait for its own sum. One or two come singly first,
+      // whatever the count, so the compiler works out what the whole row shares only once.
+      const int64_t singles_end = kQuick ? end - (end - first - kStep) / (2 * kStep) * 2 * kStep : end;
+      Vec<Index> places = places_from(first);
+      uint64_t vector = first / kStep;
+      const auto next = [&]() OPDOCK_INLINE_LAMBDA {
+        fetch_.at(vector++);
+        const Totals terms = visit(Element<true>{*this, first, places});
+        first += kStep;
+        places += splat(Index{kStep});
+        return terms;
+      };
+      do {
+        add(block, next());
+      } while (first < singles_end);
+      while (kQuick && first < end) {
+        Totals pair = next();
+        add(pair, next());
+        add(block, pair);
       }
-      visit_whole(first, end, [&](const Element<true>& element) OPDOCK_INLINE_LAMBDA { add(block, visit(element)); });
       add(totals, block);
     };
     for_each_stretch(
@@ -162,17 +172,6 @@ class RowSweep {
       store_in(sweep.arrays_.to[index] + sweep.start_, value);
       if (kQuick && kOrder > 0) sweep.spoilt_ = hn::Or(sweep.spoilt_, hn::IsNaN(value.raw));
     }
-    /// The passes share this work, so that the memory is busy during each.
-    HWY_INLINE void fetch_coming(int pass) const {
-      const auto fetch = [&](const T* array)
-                             OPDOCK_INLINE_LAMBDA { __builtin_prefetch(array + sweep.start_ + offset(), 0, 2); };
-      constexpr int kLevels = RowCounts<Formula>::kLevels;
-      constexpr bool kIsLoss = RowCounts<Formula>::kIsLoss;
-      if (pass == (kIsLoss ? lesser(1, kLevels - 1) : 0))
-        unrolled<Arrays::kInputs>([&](int index) OPDOCK_INLINE_LAMBDA { fetch(sweep.arrays_.coming[index]); });
-      if (kOrder > 0 && !kIsLoss && pass == lesser(1, kLevels)) fetch(sweep.arrays_.coming[Arrays::kUpstream]);
-      if ((kOrder > 0 || !kIsLoss) && pass == kLevels) fetch(sweep.arrays_.to_come);
-    }
   };
 
   template <class Number>
@@ -203,12 +202,15 @@ class RowSweep {
   template <class Visit>
   HWY_INLINE void visit_whole(int64_t first, int64_t end, const Visit& visit) const {
     Vec<Index> places = places_from(first);
-    for (int64_t at = first; at < end; at += kStep, places += splat(Index{kStep}))
+    for (int64_t at = first, vector = first / kStep; at < end; at += kStep, places += splat(Index{kStep})) {
+      fetch_.at(vector++);
       visit(Element<true>{*this, at, places});
+    }
   }
 
   const Arrays& arrays_;
   int64_t start_;
+  Fetch fetch_;
   Vec<Index> labels_;
   mutable typename R::Condition spoilt_ = hn::FirstN(kTag<T>, 0);
   R label_weight_;

@@ -56,50 +56,71 @@ class Transposer {
   }
 
   /// The quick case of both: a run for each lane, one after another, all of one size of at least kSide.
-  HWY_INLINE static void rows_into_lanes(const T* rows, int64_t size, T* lanes) {
-    for_each_square(rows, size, [&](const T* const* from, int64_t at) OPDOCK_INLINE_LAMBDA {
+  /// `meanwhile.at` is told of each vector that is moved.
+  template <class Meanwhile>
+  HWY_INLINE static void rows_into_lanes(const T* rows, int64_t size, T* lanes, const Meanwhile& meanwhile) {
+    for_each_stride<1>(size, [&](auto /*squares*/, int64_t at) OPDOCK_INLINE_LAMBDA {
       Vec<T> square[kSide];
-      square_into_lanes(from, at, square);
-      for_each_held(1, [&](int /*square*/, int row) { store(square[row], lanes + (at + row) * kLanes<T>); });
+      square_into_lanes(RunsApart<const T>(rows + at, size), 0, square);
+      for_each_held(1, [&](int /*square*/, int row) {
+        store(square[row], lanes + (at + row) * kLanes<T>);
+        meanwhile.at(at + row);
+      });
     });
   }
-  HWY_INLINE static void rows_out_of_lanes(const T* lanes, int64_t size, T* rows) {
-    for_each_square(rows, size, [&](T* const* to, int64_t at) OPDOCK_INLINE_LAMBDA {
-      Vec<T> square[kSide];
-      for_each_held(1, [&](int /*square*/, int row) { square[row] = load(lanes + (at + row) * kLanes<T>); });
-      transpose_blocks(square);
+  template <class Meanwhile>
+  HWY_INLINE static void rows_out_of_lanes(const T* lanes, int64_t size, T* rows, const Meanwhile& meanwhile) {
+    for_each_stride(size, [&](auto squares, int64_t at) OPDOCK_INLINE_LAMBDA {
+      Vec<T> held[squares()][kSide];
+      for_each_held(squares, [&](int square, int row) {
+        held[square][row] = load(lanes + (at + square * kSide + row) * kLanes<T>);
+        meanwhile.at(at + square * kSide + row);
+      });
+      HWY_UNROLL(4)
+      for (auto& square : held) transpose_blocks(square);
+      const RunsApart<T> to(rows + at, size);
       HWY_UNROLL(4)
       for (int row = 0; row < kSide; ++row)
-        store_blocks<1>([&](int /*square*/) { return square[row]; }, kTag<T>, to + row, at);
+        store_blocks<squares()>([&](int square) { return held[square][row]; }, kTag<T>, to + row, 0);
     });
   }
 
   /// The kSide elements from `at` on, of a run for each lane.
-  HWY_INLINE static void square_into_lanes(const T* const* runs, int64_t at, Vec<T> (&square)[kSide]) {
+  template <class Runs>
+  HWY_INLINE static void square_into_lanes(Runs runs, int64_t at, Vec<T> (&square)[kSide]) {
     for_each_held(1, [&](int /*square*/, int row) { square[row] = load_blocks(kTag<T>, runs + row, at); });
     transpose_blocks(square);
   }
 
  private:
-  // The last square overlaps the one before it, so nothing is left over.
-  template <class Element, class Move>
-  HWY_INLINE static void for_each_square(Element* rows, int64_t size, const Move& move) {
-    Element* pointers[kLanes<T>];
-    HWY_UNROLL(16)
-    for (int lane = 0; lane < kLanes<T>; ++lane) pointers[lane] = rows + lane * size;
-    for (int64_t at = 0; at < size; at += kSide) move(pointers, lesser(at, size - kSide));
-  }
+  /// Stands for an array of pointers, to runs that start `size` apart.
+  template <class Element>
+  struct RunsApart {
+    Element* first;
+    int64_t size;
+
+    HWY_INLINE RunsApart(Element* start, int64_t apart) : first(start), size(apart) {}
+    HWY_INLINE RunsApart operator+(int lanes) const {
+      RunsApart later(first + lanes * size, size);
+      // Left to see through this, GCC keeps a pointer for each lane from one square to the next, and spills them.
+      asm("" : "+r"(later.first));
+      return later;
+    }
+    HWY_INLINE Element* operator*() const { return first; }
+  };
 
   static constexpr int64_t kPiece = 1024;
 
   // Sixteen runs that lie a multiple of 4 KiB apart evict each other from L1, so each gives a whole line at a time.
   static constexpr int kSquares = kLanes<T> > 8 ? 4 : 1;
 
-  template <class Move>
+  // The last square may overlap the one before it, so nothing is left over.
+  template <int kTogether = kSquares, class Move>
   HWY_INLINE static void for_each_stride(int64_t count, const Move& move) {
     int64_t at = 0;
-    for (; at + kSquares * kSide <= count; at += kSquares * kSide) move(std::integral_constant<int, kSquares>(), at);
-    for (; kSquares > 1 && at < count; at += kSide) move(std::integral_constant<int, 1>(), at);
+    for (; kTogether > 1 && at + kTogether * kSide <= count; at += kTogether * kSide)
+      move(std::integral_constant<int, kTogether>(), at);
+    for (; at < count; at += kSide) move(std::integral_constant<int, 1>(), lesser(at, count - kSide));
   }
 
   template <class Visit>
@@ -132,8 +153,8 @@ class Transposer {
   }
 
   // Each 128-bit block comes from its own run. Loads place them, which leaves the shuffle ports the in-block work.
-  template <class D>
-  HWY_INLINE static hn::Vec<D> load_blocks(D tag, const T* const* from, int64_t at) {
+  template <class D, class Runs>
+  HWY_INLINE static hn::Vec<D> load_blocks(D tag, Runs from, int64_t at) {
     if constexpr (hn::MaxLanes(D()) == kSide) {
       return hn::LoadU(tag, *from + at);
     } else {
@@ -143,8 +164,8 @@ class Transposer {
   }
 
   // A run gets its blocks from all the squares before the next run does, since stores to one line retire together.
-  template <int kCount, class VectorOf, class D>
-  HWY_INLINE static void store_blocks(const VectorOf& vector_of, D tag, T* const* to, int64_t at) {
+  template <int kCount, class VectorOf, class D, class Runs>
+  HWY_INLINE static void store_blocks(const VectorOf& vector_of, D tag, Runs to, int64_t at) {
     if constexpr (hn::MaxLanes(D()) == kSide) {
       T* const run = *to + at;
       HWY_UNROLL(4)

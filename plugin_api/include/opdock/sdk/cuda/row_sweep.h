@@ -118,7 +118,6 @@ class RowSweep {
     }
     OPDOCK_KERNEL_INLINE bool is_label() const { return at_label; }
     OPDOCK_KERNEL_INLINE void write(int index, R value) const { written[index - kFirstWrite][slot] = value.raw; }
-    OPDOCK_KERNEL_INLINE void fetch_coming(int /*pass*/) const {}
   };
 
   OPDOCK_KERNEL_INLINE Floats<T> source(int index) const {
