@@ -27,13 +27,18 @@ template <detail::AnyDual N>
 OPDOCK_KERNEL_INLINE N weighted(N weight, N value) {
   return weight.chained(weighted(weight.value, value.value), value.value, value, weight.value);
 }
-/// Its slope at 0 is 0.
-template <detail::AnyDual N>
-OPDOCK_KERNEL_INLINE N abs(N x) {
-  return detail::with_bare(select(x > 0, x, select(x < 0, -x, 0)), abs(detail::bare(x)));
-}
 
 namespace detail {
+
+/// x times the sign of `by`, where a sign of 0 cancels anything.
+template <class N, class T>
+OPDOCK_KERNEL_INLINE N times_sign(const N& x, Real<T> by) {
+  if constexpr (AnyDual<N>) {
+    return x.mapped([by](const auto& part) OPDOCK_INLINE_LAMBDA { return times_sign(part, by); });
+  } else {
+    return select(abs(by) > 0, N::of(lanes::flipped(x.raw, by.raw)), 0);
+  }
+}
 
 /// exp(x), given its bare value.
 template <class N, class T>
@@ -48,6 +53,11 @@ OPDOCK_KERNEL_INLINE N known_exp(const N& x, Real<T> heart) {
 
 }  // namespace detail
 
+/// Its slope at 0 is 0.
+template <detail::AnyDual N>
+OPDOCK_KERNEL_INLINE N abs(N x) {
+  return detail::with_bare(detail::times_sign(x, detail::bare(x)), abs(detail::bare(x)));
+}
 template <detail::AnyDual N>
 OPDOCK_KERNEL_INLINE N exp(N x) {
   return detail::known_exp(x, exp(detail::bare(x)));

@@ -48,6 +48,10 @@ struct Slope {
     if (is_zero) return *this;
     return of(is_constant || is_hasty ? amount * factor : cancelling_product(amount, factor), is_hasty);
   }
+  template <class Linear>
+  OPDOCK_KERNEL_INLINE Slope mapped(const Linear& linear) const {
+    return is_zero ? *this : of(linear(amount), is_hasty);
+  }
   OPDOCK_KERNEL_INLINE Slope scaled(double factor) const {
     return is_zero || factor == 0 ? zero() : Slope{amount * factor, false, is_constant, is_hasty};
   }
@@ -93,6 +97,11 @@ struct Dual {
     return {result, slopes[kVariable] * slope + other.slopes[kVariable] * other_slope...};
   }
   OPDOCK_KERNEL_INLINE Dual with_value(R result) const { return {result, slopes[kVariable]...}; }
+  /// A linear function of this number, which is the same function of each slope.
+  template <class Linear>
+  OPDOCK_KERNEL_INLINE Dual mapped(const Linear& linear) const {
+    return {linear(value), slopes[kVariable].mapped(linear)...};
+  }
 
   OPDOCK_KERNEL_INLINE static Dual chosen(Condition condition, const Dual& yes, const Dual& no) {
     return {select(condition, yes.value, no.value), chosen(condition, yes.slopes[kVariable], no.slopes[kVariable])...};

@@ -31,6 +31,11 @@ template <class V>
 HWY_INLINE V magnitude(V x) {
   return hn::Abs(x);
 }
+/// x, negated where `by` is negative. Where `by` is 0 or NaN, either sign may come.
+template <class V>
+HWY_INLINE V flipped(V x, V by) {
+  return hn::Xor(x, hn::And(by, hn::SignBit(hn::DFromV<V>())));
+}
 template <class V>
 HWY_INLINE V root(V x) {
   return hn::Sqrt(x);

@@ -126,7 +126,7 @@ class PointwiseKernel {
       if (!block.from[i]) constants.of[i].raw = splat(constant_source(i));
     });
     Vec<T> sum = splat(T{0});
-    auto spoilt = hn::FirstN(kTag<T>, 0);
+    Vec<T> slope_sum = splat(T{0});  // Adding is the cheapest way to notice a NaN.
     for (int64_t at = 0; at < block.count; at += kLanes<T>) {
       Reals<T, kReads> read;
       unrolled<kReads>([&](int i) OPDOCK_INLINE_LAMBDA {
@@ -141,11 +141,11 @@ class PointwiseKernel {
         if (!(i == kLoss ? kValues : i < kFirst) || !block.to[i]) return;
         __builtin_prefetch(block.to[i] + at + kAhead);
         store(results.of[i].raw, block.to[i] + at);
-        if (kCare == Care::hasty && i < kLoss) spoilt = hn::Or(spoilt, hn::IsNaN(results.of[i].raw));
+        if (kCare == Care::hasty && i < kLoss) slope_sum += results.of[i].raw;
       });
       if (kValues) sum += results.of[kLoss].raw;
     }
-    if (!hn::AllFalse(kTag<T>, spoilt)) return kNaN<double>;
+    if (!hn::AllFalse(kTag<T>, hn::IsNaN(slope_sum))) return kNaN<double>;
     return sum_of(hn::IfThenElseZero(hn::FirstN(kTag<T>, lesser<int64_t>(block.count, kLanes<T>)), sum));
   }
 

@@ -31,6 +31,10 @@ OPDOCK_KERNEL_INLINE T magnitude(T x) {
   return std::fabs(x);
 }
 template <class T>
+OPDOCK_KERNEL_INLINE T flipped(T x, T by) {
+  return by < 0 ? -x : x;
+}
+template <class T>
 OPDOCK_KERNEL_INLINE T root(T x) {
   return std::sqrt(x);
 }
