@@ -9,6 +9,8 @@ nanobind_add_module(_native NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 # Below this level, GCC leaves the loop that scales a gradient scalar.
 target_compile_options(_native PRIVATE -O3)
+# GCC mistakes the move of a small_vector for a read past its end.
+target_compile_options(_native PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
 target_link_libraries(_native PRIVATE opdock::train $<TARGET_NAME_IF_EXISTS:opdock_xla> opdock_boost opdock_fmt)
 target_compile_definitions(_native PRIVATE OPDOCK_VERSION="${PROJECT_VERSION}")
 # A framework in the same process has a CUDA runtime of its own.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <numeric>
 #include <span>
 
 #include "gil.h"
@@ -14,6 +15,10 @@ using PerPort = boost::container::small_vector<T, 8>;
 template <class T>
 std::span<const T> all_of(const PerPort<T>& list) {
   return {list.data(), list.size()};
+}
+
+inline int64_t element_count(const PerPort<int64_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
 template <class Items>

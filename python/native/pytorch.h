@@ -3,7 +3,7 @@
 
 #include <opdock/tensor.h>
 
-#include "gil.h"
+#include "per_port.h"
 
 namespace opdock::python {
 
@@ -18,7 +18,7 @@ class PyTorch {
   /// Whether no transform, tracer or dispatch mode has to see a call.
   bool is_unwatched() const {
     return !holds(call(transforms_are_active_)) && PyLong_AsLong(call(dispatch_modes_).ptr()) == 0 &&
-           call(jit_trace_).is_none() && PyLong_AsLong(read(forward_mode_, current_level_).ptr()) < 0 &&
+           call(jit_trace_).is_none() && forward_mode_level() < 0 &&
            !(holds(call(has_function_mode_)) && holds(call(includes_key_, pre_dispatch_key_)));
   }
   bool records_gradients() const { return holds(call(is_grad_enabled_)); }
@@ -27,24 +27,28 @@ class PyTorch {
   /// Transforms and autograd make tensors of the usual class that have no memory.
   bool has_memory(nb::handle tensor) const {
     return (tensor.type().is(tensor_type_) || tensor.type().is(parameter_type_)) && holds(call(has_storage_, tensor)) &&
-           !holds(ask(tensor, is_zeros_)) && !holds(call(is_functional_, tensor));
+           !holds(call(is_zeros_, tensor)) && !holds(call(is_functional_, tensor));
   }
-  bool is_on_cpu(nb::handle tensor) const { return holds(read(tensor, is_cpu_)); }
-  bool is_on_gpu(nb::handle tensor) const { return holds(read(tensor, is_cuda_)); }
-  bool requires_gradient(nb::handle tensor) const { return holds(read(tensor, requires_grad_)); }
-  nb::tuple shape_of(nb::handle tensor) const { return nb::borrow<nb::tuple>(read(tensor, shape_)); }
-  void* address_of(nb::handle tensor) const { return PyLong_AsVoidPtr(ask(tensor, data_ptr_).ptr()); }
+  bool is_on_cpu(nb::handle tensor) const { return holds(is_cpu_(tensor)); }
+  bool is_on_gpu(nb::handle tensor) const { return holds(is_cuda_(tensor)); }
+  bool requires_gradient(nb::handle tensor) const { return holds(requires_grad_(tensor)); }
+  PerPort<int64_t> shape_of(nb::handle tensor) const {
+    PerPort<int64_t> shape;
+    for (const nb::handle extent : nb::borrow<nb::tuple>(shape_(tensor)))
+      shape.push_back(PyLong_AsLongLong(extent.ptr()));
+    return shape;
+  }
+  void* address_of(nb::handle tensor) const { return PyLong_AsVoidPtr(call(data_ptr_, tensor).ptr()); }
 
   std::optional<DType> dtype_of(nb::handle tensor) const {
-    const nb::object dtype = read(tensor, dtype_);
+    const nb::object dtype = dtype_(tensor);
     const auto* const known = std::ranges::find(dtypes_, dtype.ptr(), &nb::handle::ptr);
     return known == std::end(dtypes_) ? std::nullopt : std::optional(kDTypes[known - dtypes_]);
   }
 
   /// Row-major, and with its sign in its elements.
   nb::object dense(nb::handle tensor) const {
-    return ask(holds(ask(tensor, is_neg_)) ? call_python(attribute_of(tensor, "resolve_neg")) : nb::borrow(tensor),
-               contiguous_);
+    return call(contiguous_, holds(call(is_neg_, tensor)) ? call(resolve_neg_, tensor) : nb::borrow(tensor));
   }
 
   /// A tensor of that type on the CPU, which has the memory of one element. empty_like() is quicker than `empty`.
@@ -57,28 +61,46 @@ class PyTorch {
   }
   nb::object empty_like(nb::handle pattern) const { return call(empty_like_, pattern); }
 
-  nb::object new_empty(nb::handle like, nb::handle shape) const { return ask(like, new_empty_, shape); }
+  /// For the few types that parameters have, since it keeps a pattern for each.
+  nb::object empty(DType dtype, std::span<const int64_t> shape) const {
+    for (const auto& [type, pattern] : patterns_) {
+      if (type.dtype == dtype && std::ranges::equal(type.shape, shape)) return empty_like(pattern);
+    }
+    TensorType type{dtype, {shape.begin(), shape.end()}};
+    const nb::object pattern = pattern_for(type);
+    if (patterns_.size() < kKeptPatterns) patterns_.emplace_back(std::move(type), pattern);
+    return empty_like(pattern);
+  }
 
-  double number_in(nb::handle tensor) const { return PyFloat_AsDouble(ask(tensor, item_).ptr()); }
+  double number_in(nb::handle tensor) const { return PyFloat_AsDouble(call(item_, tensor).ptr()); }
   /// The same elements, which autograd does not know for those of `tensor`.
-  nb::object alias_of(nb::handle tensor) const { return read(tensor, data_); }
+  nb::object alias_of(nb::handle tensor) const { return data_(tensor); }
 
  private:
+  static constexpr size_t kKeptPatterns = 64;
+
   PyTorch() {
     for (size_t at = 0; at < std::size(kDTypes); ++at)
       dtypes_[at] = module_.attr(std::string(name_of(kDTypes[at])).c_str());
   }
 
-  static nb::object interned(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
+  // A tensor's methods and properties are looked up once, since a lookup takes as long as most of them do.
+  struct Property {
+    nb::object descriptor;
+    descrgetfunc get = reinterpret_cast<descrgetfunc>(PyType_GetSlot(Py_TYPE(descriptor.ptr()), Py_tp_descr_get));
+
+    nb::object operator()(nb::handle tensor) const {
+      return result_of([&] { return get(descriptor.ptr(), tensor.ptr(), nullptr); });
+    }
+  };
+
   static bool holds(const nb::object& answer) { return answer.ptr() == Py_True; }
-  static nb::object read(nb::handle object, nb::handle name) {
-    return result_of([&] { return PyObject_GetAttr(object.ptr(), name.ptr()); });
-  }
-  static nb::object ask(nb::handle object, nb::handle method, nb::handle argument = {}) {
-    return result_of([&] { return PyObject_CallMethodObjArgs(object.ptr(), method.ptr(), argument.ptr(), nullptr); });
-  }
   static nb::object call(nb::handle function, nb::handle argument = {}) {
-    return result_of([&] { return PyObject_CallFunctionObjArgs(function.ptr(), argument.ptr(), nullptr); });
+    PyObject* const given = argument.ptr();
+    return result_of([&] { return PyObject_Vectorcall(function.ptr(), &given, given ? 1 : 0, nullptr); });
+  }
+  long forward_mode_level() const {
+    return PyLong_AsLong(result_of([&] { return PyObject_GetAttr(forward_mode_.ptr(), current_level_.ptr()); }).ptr());
   }
 
   nb::module_ module_ = nb::module_::import_("torch");
@@ -97,19 +119,20 @@ class PyTorch {
   nb::object jit_trace_ = module_.attr("_C").attr("_get_tracing_state");
   nb::object transforms_are_active_ = module_.attr("_C").attr("_are_functorch_transforms_active");
   nb::object dtypes_[std::size(kDTypes)];
-  nb::object contiguous_ = interned("contiguous");
-  nb::object current_level_ = interned("_current_level");
-  nb::object data_ = interned("data");
-  nb::object data_ptr_ = interned("data_ptr");
-  nb::object dtype_ = interned("dtype");
-  nb::object is_cpu_ = interned("is_cpu");
-  nb::object is_cuda_ = interned("is_cuda");
-  nb::object is_neg_ = interned("is_neg");
-  nb::object is_zeros_ = interned("_is_zerotensor");
-  nb::object item_ = interned("item");
-  nb::object new_empty_ = interned("new_empty");
-  nb::object requires_grad_ = interned("requires_grad");
-  nb::object shape_ = interned("shape");
+  mutable std::vector<std::pair<TensorType, nb::object>> patterns_;
+  nb::object current_level_ = nb::steal(PyUnicode_InternFromString("_current_level"));
+  nb::object contiguous_ = tensor_type_.attr("contiguous");
+  nb::object data_ptr_ = tensor_type_.attr("data_ptr");
+  nb::object is_neg_ = tensor_type_.attr("is_neg");
+  nb::object is_zeros_ = tensor_type_.attr("_is_zerotensor");
+  nb::object item_ = tensor_type_.attr("item");
+  nb::object resolve_neg_ = tensor_type_.attr("resolve_neg");
+  Property data_{tensor_type_.attr("data")};
+  Property dtype_{tensor_type_.attr("dtype")};
+  Property is_cpu_{tensor_type_.attr("is_cpu")};
+  Property is_cuda_{tensor_type_.attr("is_cuda")};
+  Property requires_grad_{tensor_type_.attr("requires_grad")};
+  Property shape_{tensor_type_.attr("shape")};
 };
 
 }  // namespace opdock::python

@@ -31,7 +31,7 @@ struct Operands {
       if (given.is_none()) continue;
       const std::optional<DType> dtype = torch.dtype_of(given);
       if (!dtype || !op.inputs.at(port).takes(*dtype) || !torch.is_on_cpu(given)) return false;
-      for (const nb::handle extent : torch.shape_of(given)) shapes[port].push_back(PyLong_AsLongLong(extent.ptr()));
+      shapes[port] = torch.shape_of(given);
       types[port] = TypeView{*dtype, all_of(shapes[port])};
       addresses[port] = torch.address_of(tensors.emplace_back(torch.dense(given)));
     }
@@ -58,11 +58,21 @@ class TensorCall : public BoundCall {
       if (patterns_[port]) outputs[port] = torch.address_of(made[port] = torch.empty_like(patterns_[port]));
     }
     const WithoutGil released;
-    run({all_of(inputs), all_of(outputs)});
+    run({all_of(inputs), all_of(outputs), kept_workspace()});
     return made;
   }
 
  private:
+  // A small workspace that is allocated anew moves about the heap, and pushes PyTorch's own code out of the cache.
+  void* kept_workspace() const {
+    struct alignas(kWorkspaceAlignment) Workspace {
+      std::byte bytes[1 << 20];
+    };
+    if (workspace_size() == 0 || workspace_size() > sizeof(Workspace)) return nullptr;
+    thread_local const auto kept = std::make_unique_for_overwrite<Workspace>();
+    return kept.get();
+  }
+
   std::vector<nb::object> patterns_;
 };
 

@@ -9,6 +9,8 @@ namespace opdock::python {
 namespace {
 
 constexpr size_t kMostPorts = std::numeric_limits<int64_t>::digits;
+// Saving a gradient lets checkpointing drop it. Up to this many elements, the time matters more than the memory.
+constexpr int64_t kMostHeld = 1 << 16;
 
 // A bit for each input that requires a gradient, or -1 unless all have memory that a kernel can read.
 template <class Inputs>
@@ -61,13 +63,17 @@ class TensorOp {
       if (varying == 0) return nb::make_tuple(tuple_of(forward->run_on(operands.addresses)), nb::none());
       const PerPort<nb::object> found = loss_and_gradients(operands, forward->output_types()[0], varying);
       if (found.empty()) return nb::none();
-      PerPort<nb::handle> to_save = inputs;
-      to_save.insert(to_save.end(), found.begin() + 1, found.end());
       PerPort<nb::handle> varying_inputs;
+      int64_t elements = 0;
       for (size_t port = 0; port < inputs.size(); ++port) {
-        if ((varying >> port & 1) != 0) varying_inputs.push_back(inputs[port]);
+        if ((varying >> port & 1) == 0) continue;
+        varying_inputs.push_back(inputs[port]);
+        elements += element_count(operands.shapes[port]);
       }
-      return nb::make_tuple(nb::make_tuple(found[0], tuple_of(to_save), tuple_of(settings), varying),
+      PerPort<nb::handle> to_save = inputs;
+      PerPort<nb::handle> to_hold;
+      std::copy(found.begin() + 1, found.end(), std::back_inserter(elements > kMostHeld ? to_save : to_hold));
+      return nb::make_tuple(nb::make_tuple(found[0], tuple_of(to_save), tuple_of(to_hold), tuple_of(settings), varying),
                             tuple_of(varying_inputs));
     });
   }

@@ -149,7 +149,8 @@ class TensorOp:
         """A whole call, if it is an ordinary one. `varying` adds to the inputs that require a gradient.
 
         If none does, it gives what `run` would, and None. For a scalar loss whose gradients one pass can find, it gives
-        the loss, the inputs followed by those gradients, the attributes and the varying set; and then those inputs.
+        the loss, the tensors to save, the gradients to hold, the attributes and the varying set; and then those inputs.
+        The inputs are always saved. Large gradients follow them there, and none is then held.
         """
 
 class XlaOffer:
@@ -159,6 +160,9 @@ class XlaOffer:
     def __init__(self, op: Op, /) -> None: ...
 
 def xla_handler() -> object: ...
+def unsaved(slopes: tuple[Any, ...], /) -> tuple[Any, ...] | None:
+    """Saved slopes as `scaled` takes them, unknown to autograd. None unless they are ordinary CPU tensors."""
+
 def scaled(slopes: tuple[Any, ...], upstream: Any, factor: float, parts_of_last: tuple[Any, ...], /) -> Any:
     """None, and each slope multiplied in place by both numbers. It is None if the gradient op must run instead.
 

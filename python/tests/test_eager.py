@@ -13,13 +13,17 @@ from places import install
 from torch.autograd.graph import saved_tensors_hooks
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
+from torch.nn.utils import parametrize, prune
 from torch.utils.checkpoint import checkpoint
 
+# Small gradients are held until the backward pass, and large ones are saved tensors.
+ROWS = {"small": 4, "large": 1 << 14}
 
-@pytest.fixture
-def pair():
+
+@pytest.fixture(params=ROWS)
+def pair(request):
     torch.manual_seed(0)
-    return torch.randn(4, 5, requires_grad=True), torch.randn(4, 5, requires_grad=True)
+    return tuple(torch.randn(ROWS[request.param], 5, requires_grad=True) for _ in range(2))
 
 
 def slopes(loss, inputs, **options):
@@ -69,15 +73,15 @@ def test_checkpointing_gives_the_same_gradients(pair, reentrant):
     )
 
 
-def test_hooks_see_the_gradients_that_wait_and_the_backward_pass_frees_them(pair):
+def test_hooks_see_the_large_gradients_that_wait_and_the_backward_pass_frees_them(pair):
     seen = []
-    with torch.autograd.graph.saved_tensors_hooks(
-        lambda each: (seen.append(weakref.ref(each)), each)[1], lambda each: each
-    ):
+    with saved_tensors_hooks(lambda each: (seen.append(weakref.ref(each)), each)[1], lambda each: each):
         loss = ot.huber_loss(pair[0], pair[1].detach())
-    assert len(seen) == 3
+    waiting = seen[2:] if len(pair[0]) == ROWS["large"] else [weakref.ref(each) for each in loss.grad_fn.held]
+    assert len(waiting) == 1
     loss.backward()
-    assert seen[2]() is None
+    pair[0].grad = None
+    assert waiting[0]() is None
 
 
 def test_a_loss_scale_reaches_a_half_precision_gradient_in_time():
@@ -95,7 +99,7 @@ def test_a_lazy_sign_or_another_default_device_changes_nothing(pair):
 
 
 def test_batched_upstream_gradients(pair):
-    for reduction, shape in (("mean", (3,)), ("none", (3, 4, 5))):
+    for reduction, shape in (("mean", (3,)), ("none", (3, *pair[0].shape))):
         arriving = torch.randn(shape)
         losses = (loss(*pair, reduction=reduction) for loss in (ot.huber_loss, functional.huber_loss))
         torch.testing.assert_close(
@@ -153,13 +157,14 @@ def test_a_version_stays_loaded_only_while_a_backward_pass_needs_it(tmp_path, wa
         assert slopes(total(x), x)[0].item() == factor
 
 
-def crf_call():
+def crf_call(steps=ROWS["small"]):
     torch.manual_seed(0)
-    return ot.CRF(5, True), torch.randn(3, 4, 5, requires_grad=True), torch.randint(5, (3, 4))
+    return ot.CRF(5, True), torch.randn(3, steps, 5, requires_grad=True), torch.randint(5, (3, steps))
 
 
-def test_a_hook_may_save_tensors_in_another_layout():
-    crf, emissions, tags = crf_call()
+@pytest.mark.parametrize("steps", ROWS.values())
+def test_a_hook_may_save_tensors_in_another_layout(steps):
+    crf, emissions, tags = crf_call(steps)
     varying = emissions, *crf.parameters()
     with saved_tensors_hooks(lambda each: each.detach().mT.contiguous().mT, lambda each: each):
         likelihood = crf(emissions, tags)
@@ -167,7 +172,7 @@ def test_a_hook_may_save_tensors_in_another_layout():
 
 
 def test_a_hook_may_save_tensors_in_half_precision():
-    scores, targets = (torch.randn(50_000).bfloat16().float().requires_grad_() for _ in range(2))
+    scores, targets = (torch.randn(100_000).bfloat16().float().requires_grad_() for _ in range(2))
     with saved_tensors_hooks(lambda each: each.detach().bfloat16(), lambda each: each):
         loss = ot.huber_loss(scores, targets, reduction="sum")
     want = slopes(3 * functional.huber_loss(scores, targets, reduction="sum"), scores)
@@ -185,6 +190,22 @@ def test_a_crfs_parameters_may_be_changed_before_the_backward_pass(create_graph)
         torch.testing.assert_close(slopes(likelihood, varying, retain_graph=True, create_graph=create_graph), want)
 
 
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda crf: prune.l1_unstructured(crf, "transitions", amount=0.5),
+        lambda crf: parametrize.register_parametrization(crf, "start_transitions", torch.nn.Tanh()),
+    ],
+)
+def test_a_crfs_parameters_may_be_computed_from_others(rewrite):
+    crf, emissions, tags = crf_call()
+    rewrite(crf)
+    varying = emissions, *crf.parameters()
+    torch.testing.assert_close(
+        slopes(crf(emissions, tags), varying), slopes(crf(emissions, tags, reduction="none").sum(), varying)
+    )
+
+
 def test_a_reduction_of_none_is_refused_without_gradients_too():
     crf, emissions, tags = crf_call()
     with torch.no_grad(), pytest.raises(ValueError, match="invalid reduction"):
@@ -194,7 +215,7 @@ def test_a_reduction_of_none_is_refused_without_gradients_too():
 @pytest.mark.parametrize("pre_dispatch", [False, True])
 def test_a_traced_graph_holds_the_op(pair, pre_dispatch):
     graph = make_fx(lambda scores, targets: ot.huber_loss(scores, targets), pre_dispatch=pre_dispatch)(*pair)
-    others = torch.randn(4, 5), torch.randn(4, 5)
+    others = [torch.randn_like(each) for each in pair]
     torch.testing.assert_close(graph(*others), functional.huber_loss(*others))
 
 

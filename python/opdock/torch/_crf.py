@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import os
 import warnings
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 
 from opdock import _native
 from opdock._span import Span
@@ -29,6 +31,7 @@ _SCALAR_REDUCTIONS = ("sum", "mean", "token_mean")
 _REDUCTIONS = ("none", *_SCALAR_REDUCTIONS)
 _FIRST_SCORES = (-0.1, 0.1)
 _IGNORED = -100
+_get_parameters = operator.itemgetter("start_transitions", "end_transitions", "transitions")
 
 
 def _warn_of_missing_paths(scores: list[float], stacklevel: int = 3) -> None:
@@ -229,11 +232,18 @@ class CRF(FillsMissingKeys):
         self, emissions: Tensor, tags: Tensor | None, mask: Tensor | None, reduction: str
     ) -> Tensor | None:
         """For the usual eager call on a CPU. The op checks the rest of the shapes."""
-        if torch.compiler.is_compiling() or tags is None or reduction not in _SCALAR_REDUCTIONS or not emissions.is_cpu:
+        if is_dynamo_compiling() or tags is None or reduction not in _SCALAR_REDUCTIONS or not emissions.is_cpu:
             return None
         if type(self) is not CRF and (self._has_own_scores() or type(self)._validate is not CRF._validate):
             return None
         if emissions.ndim != 3 or tags.ndim != 2 or (mask is not None and mask.ndim != 2):
+            return None
+        try:
+            parameters = _get_parameters(self._parameters)  # A module looks there only after its usual lookup fails.
+        except KeyError:  # Pruning, parametrising and sharding make them attributes.
+            parameters = self.start_transitions, self.end_transitions, self.transitions
+        transition = _native.joined_rows(parameters, self.constraints)  # It notices any other tracer.
+        if transition is None:
             return None
         if not self.batch_first:
             emissions, tags, mask = emissions.transpose(0, 1), tags.T, None if mask is None else mask.T
@@ -243,7 +253,7 @@ class CRF(FillsMissingKeys):
             "unknown_index": self.unknown_index,
             "reduction": reduction,
         }
-        likelihood: Tensor | None = log_likelihood(emissions, *self._parts(), tags, named)
+        likelihood: Tensor | None = log_likelihood((emissions, transition, tags), named, parameters)
         return likelihood
 
     def _label_settings(self) -> dict[str, int | None]:

@@ -29,18 +29,16 @@ def _tied_to(parameters: tuple[Tensor, Tensor, Tensor], transition: Tensor) -> T
 class CRFLogLikelihood(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple[Build, Any], *scores: Tensor) -> Any:
-        ctx.build, (loss, to_save, ctx.settings, ctx.varying) = call
-        ctx.to_save = (scores[0], *to_save[1:])
+        ctx.build, (loss, ctx.to_save, ctx.held, ctx.settings, ctx.varying) = call
         ctx.parameters = scores[1:]  # Their joined copy is saved, so they may be changed in place, as in pytorch-crf.
-        ctx.has_slopes = True
         return loss
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor) -> Any:
         saved = ctx.saved_tensors
-        if waiting := _eager.waiting_slopes(ctx, saved[-2:], upstreams[0], -1.0, ctx.parameters):
+        if waiting := _eager.waiting_slopes(ctx, saved, upstreams[0], -1.0, ctx.parameters):
             return waiting
-        inputs = saved[0], _tied_to(ctx.parameters, saved[1]), *saved[2:-2]
+        inputs = saved[0], _tied_to(ctx.parameters, saved[1]), *saved[2:]
         of_emissions, of_transition = _eager.fresh_slopes(ctx, inputs, -upstreams[0])
         return (
             None,
@@ -53,21 +51,17 @@ _record = _eager.quick_apply(CRFLogLikelihood)
 
 
 def log_likelihood(
-    emissions: Tensor,
-    parameters: tuple[Tensor, Tensor, Tensor],
-    allowed: Tensor | None,
-    tags: Tensor,
-    named: dict[str, Any],
+    inputs: tuple[Tensor, Tensor, Tensor], named: dict[str, Any], parameters: tuple[Tensor, Tensor, Tensor]
 ) -> Any:
-    """None where the general way must be taken, which also explains a bad call and a likelihood that is not finite."""
-    transition = _native.joined_rows(parameters, allowed)
-    if transition is None:
-        return None
-    start, end, moves = parameters
+    """`inputs` are the op's, whose Transition is a copy of the parameters.
+
+    None where the general way must be taken, which also explains a bad call and a likelihood that is not finite.
+    """
+    emissions, (start, end, moves) = inputs[0], parameters
     is_learning = emissions.requires_grad or moves.requires_grad or start.requires_grad or end.requires_grad
     build = ops.linear_chain_crf._current[0]
     try:
-        called = build.on_cpu.call((emissions, transition, tags), named, 1, _SCORES if is_learning else 0)
+        called = build.on_cpu.call(inputs, named, 1, _SCORES if is_learning else 0)
     except _native.BadCallError:
         return None
     if called is None:
@@ -75,4 +69,4 @@ def log_likelihood(
     found, varying = called
     if not _native.negate_finite(found[0]):
         return None
-    return _record((build, found), emissions, *parameters) if varying else found[0]
+    return _record((build, found), emissions, start, end, moves) if varying else found[0]

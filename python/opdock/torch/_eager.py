@@ -1,6 +1,6 @@
 """Autograd for ordinary calls. Its messages, and PyTorch's profiler, show the names of these classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -42,40 +42,35 @@ class OpdockOp(torch.autograd.Function):
 class OpdockLoss(torch.autograd.Function):
     """A scalar loss whose gradients were found with its value, so that the backward pass only scales them.
 
-    They are saved tensors, after the inputs. So they are freed after the backward pass, and checkpointing drops them.
+    Large ones are saved tensors, after the inputs, so checkpointing drops them. Small ones are held as they are.
     """
 
     @staticmethod
     def forward(ctx: Any, call: tuple[Build, Any], *varying: Tensor) -> Any:
-        ctx.build, (loss, ctx.to_save, ctx.settings, ctx.varying) = call
-        ctx.has_slopes = True
+        ctx.build, (loss, ctx.to_save, ctx.held, ctx.settings, ctx.varying) = call
         return loss
 
     @staticmethod
     def backward(ctx: Any, *upstreams: Tensor) -> Tensors:
         saved = ctx.saved_tensors  # This raises if an input was changed in place.
-        count = ctx.varying.bit_count()
-        return waiting_slopes(ctx, saved[-count:], upstreams[0]) or (
-            None,
-            *fresh_slopes(ctx, saved[:-count], upstreams[0]),
-        )
+        return waiting_slopes(ctx, saved, upstreams[0], 1.0, ()) or (None, *fresh_slopes(ctx, saved, upstreams[0]))
 
 
-def waiting_slopes(
-    ctx: Any, slopes: tuple[Tensor, ...], upstream: Tensor, factor: float = 1.0, parts_of_last: tuple[Tensor, ...] = ()
-) -> Any:
+def waiting_slopes(ctx: Any, saved: Tensors, upstream: Tensor, factor: float, parts_of_last: Tensors) -> Any:
     """As `_native.scaled` gives them."""
-    # After a swap, checkpointing may have found them again with the new version.
-    if not ctx.has_slopes or ctx.build.is_superseded or is_dynamo_compiling():
+    if is_dynamo_compiling():
         return None
-    scaled = _native.scaled(slopes, upstream, factor, parts_of_last)
-    ctx.has_slopes = scaled is None  # They are given away, so another backward pass finds its own.
-    return scaled
+    slopes, ctx.held = ctx.held, None  # They are given away, so another backward pass finds its own.
+    # After a swap, checkpointing may have found them again with the new version.
+    if slopes == () and not ctx.build.is_superseded:
+        slopes = _native.unsaved(saved[len(ctx.build.schema.inputs) :])
+    return slopes and _native.scaled(slopes, upstream, factor, parts_of_last)
 
 
-def fresh_slopes(ctx: Any, inputs: Sequence[Tensor | None], upstream: Tensor) -> list[Tensor | None]:
+def fresh_slopes(ctx: Any, saved: Tensors, upstream: Tensor) -> list[Tensor | None]:
     """Of the varying inputs, from the gradient op."""
     gradient, wiring = ctx.build.differentiable()
+    inputs = saved[: len(ctx.build.schema.inputs)]
     upstreams = [upstream, *[None] * (len(wiring.upstreams) - 1)]
     needed = [bool(ctx.varying >> index & 1) for index in range(len(inputs))]
     slopes = wiring.pull_back(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from torch import Tensor
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 
 import opdock
 from opdock import _native
@@ -32,7 +32,7 @@ class Function(function.Function):
 
     def __call__(self, *given: Tensor | None, **named: Any) -> Any:
         build, signature = self._current
-        is_short = signature.usual_wanted and not is_compiling()
+        is_short = signature.usual_wanted and not is_dynamo_compiling()  # The call itself notices any other tracer.
         if is_short and (called := build.on_cpu.call(given, named, signature.usual_wanted, 0)):
             (outputs, varying), results = called, signature.usual_results
             if varying:
