@@ -139,3 +139,9 @@ def test_a_tagger_gives_the_probabilities_and_descriptions_of_the_command_line(t
     opdock("predict", file, tmp_path / "words", "--probability", "--output", tmp_path / "tagged")
     expected = [float(cell) for cell in (tmp_path / "tagged").read_text().split()[2::3]]
     assert library.opdock_predictions_probabilities(made)[: len(words)] == pytest.approx(expected, abs=1e-4)
+
+    library.opdock_predictions_warning.restype = ctypes.c_char_p
+    assert library.opdock_predictions_warning(made) is None
+    texts[0], rows.rows = b" ".join(words), 1
+    assert library.opdock_model_predict(model, ctypes.byref(rows), ctypes.byref(made), None) == 0
+    assert b"split each sentence into its tokens" in library.opdock_predictions_warning(made)

@@ -116,6 +116,18 @@ def column(name, datatype, data):
     return {"name": name, "datatype": datatype, "shape": [len(data)], "data": data}
 
 
+def test_a_served_tagger_warns_of_sentences_that_were_not_split(models, tmp_path):
+    with Server(tmp_path, [models["ner"]]) as server:
+
+        def warning_for(*texts):
+            reply = server.ask("/v2/models/ner/infer", {"inputs": [column("word", "BYTES", texts)]})[1]
+            return reply["parameters"].get("warning")
+
+        assert warning_for("to", "Rio de Janeiro", "today") is None
+        assert warning_for("The ferry leaves Oslo").startswith('row 0: "word" holds several words')
+        assert warning_for("Hello", "Ida left Bergen", "It rained there").startswith("row 1: ")
+
+
 def test_a_served_table_model_takes_named_columns(models, tmp_path):
     file = saved(tmp_path / "in", "rooms,median_income,ocean_proximity\n4,2.5,ISLAND\n,7,INLAND\n")
     expected = [float(line.split(",")[-1]) for line in opdock("predict", models["housing"], file).stdout.split()[1:]]

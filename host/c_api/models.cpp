@@ -94,6 +94,10 @@ const double* opdock_predictions_numbers(const opdock_predictions* predictions) 
   return predictions ? data_or_null(predictions->answers.numbers) : nullptr;
 }
 
+const char* opdock_predictions_warning(const opdock_predictions* predictions) {
+  return predictions && !predictions->answers.warning.empty() ? predictions->answers.warning.c_str() : nullptr;
+}
+
 const double* opdock_predictions_probabilities(const opdock_predictions* predictions) {
   return predictions ? data_or_null(predictions->answers.probabilities) : nullptr;
 }

@@ -33,7 +33,7 @@ RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
                                     std::optional<std::span<const int64_t>> offsets, Session& session,
                                     Session* for_spans) const {
   Table table;
-  const Examples examples = within("the request", [&] {
+  Examples examples = within("the request", [&] {
     if (columns.empty())
       fail("it has no columns that the model reads; those are {}", listed(names_of(this->columns())));
     table = table_of(columns);
@@ -43,8 +43,14 @@ RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
     return blaming(ErrorKind::bad_data, [&] { return model_.feeds.encode(table); });
   });
   Predictions made = predictor_.predict(examples, session);
-  if (gives_numbers()) return {std::move(made.values), {}, {}};
-  RowAnswers answers{{}, model_.feeds.label().texts_for(made.values, table.offsets), std::move(made.probabilities)};
+  RowAnswers answers;
+  answers.warning = fmt::format("{}", fmt::join(model_.feeds.doubts(table, examples), ". "));
+  if (gives_numbers()) {
+    answers.numbers = std::move(made.values);
+    return answers;
+  }
+  answers.labels = model_.feeds.label().texts_for(made.values, table.offsets);
+  answers.probabilities = std::move(made.probabilities);
   if (for_spans) answers.spans = span_predictor().predict(examples, made, *for_spans);
   return answers;
 }

@@ -13,6 +13,7 @@ struct RowAnswers {
   std::vector<std::string> labels;                  ///< If it is not.
   std::vector<double> probabilities;                ///< Of those labels, if the model gives them.
   std::vector<std::vector<PredictedSpan>> spans{};  ///< For each sentence, if they were asked for.
+  std::string warning{};                            ///< Why the rows may not be what was meant, or nothing.
 };
 
 class ColumnPredictor {

@@ -52,20 +52,19 @@ std::string doubt_about_columns(const Table& table, const std::vector<ColumnUse>
 }
 
 std::string doubt_about_tokens(const Table& table, const std::vector<ColumnUse>& read) {
-  const auto is_running_text = [&](int64_t row) {
-    const std::string_view text = trimmed(table.cell(row, table.column(read[0].name)));
-    return std::ranges::count(text, ' ') > 1 &&
-           text.find('\t') == std::string_view::npos;  // Tabs part an item's features.
-  };
-  const bool has_one_row_in_each_sentence = std::ssize(table.offsets) == table.rows() + 1;
-  if (read.size() != 1 || read[0].is_number || table.items || !has_one_row_in_each_sentence) return {};
+  if (read.size() != 1 || read[0].is_number || table.items || table.offsets.empty()) return {};
+  const int column = table.column(read[0].name);
+  std::vector<int64_t> phrases;
   for (int64_t row = 0; row < table.rows(); ++row) {
-    if (!is_running_text(row)) continue;
-    return fmt::format(
-        "{} {}: {} holds several words, which are read as one token; split each sentence into its tokens",
-        table.place_name, table.places[row], in_quotes(read[0].name));
+    const std::string_view text = trimmed(table.cell(row, column));
+    const bool is_an_item = text.find('\t') != std::string_view::npos;  // Tabs part an item's features.
+    if (!is_an_item && std::ranges::count(text, ' ') > 1) phrases.push_back(row);
   }
-  return {};
+  // A token may hold spaces, but then it has neighbours, and most of those hold none.
+  const bool has_one_row_in_each_sentence = std::ssize(table.offsets) == table.rows() + 1;
+  if (std::ssize(phrases) <= (has_one_row_in_each_sentence ? 0 : table.rows() / 2)) return {};
+  return fmt::format("{} {}: {} holds several words, which are read as one token; split each sentence into its tokens",
+                     table.place_name, table.places[phrases[0]], in_quotes(read[0].name));
 }
 
 }  // namespace

@@ -139,13 +139,15 @@ std::string json_data(const Payload& output) {
 }
 
 // The protocol's parameters cannot nest, so each op has one of its own.
-std::string op_versions(const PipelineInfo& pipeline) {
+std::string parameters_of(const PipelineInfo& pipeline, const std::string& warning = {}) {
   std::map<std::string, std::set<Version>> versions;
   for (const PipelineInfo::Node& node : pipeline.nodes) versions[node.op].insert(node.version);
   const auto text = [](const auto& op) {
     return fmt::format(R"("version:{}": "{}")", op.first, fmt::join(texts_of(op.second, &Version::text), ","));
   };
-  return fmt::format("{{{}}}", fmt::join(texts_of(versions, text), ", "));
+  std::vector<std::string> members = texts_of(versions, text);
+  if (!warning.empty()) members.push_back(R"("warning": )" + json_string(warning));
+  return fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
 }  // namespace
@@ -187,16 +189,17 @@ InferenceRequest read_inference_request(const HttpRequest& request,
 }
 
 HttpResponse inference_response(const std::string& model, const InferenceRequest& request, const PipelineInfo& pipeline,
-                                const Payloads& outputs) {
+                                const InferenceResult& result) {
+  const Payloads& outputs = result.outputs;
   std::vector<InferenceRequest::Output> wanted = request.outputs;
   for (size_t at = 0; request.outputs.empty() && at < outputs.size(); ++at)
     wanted.push_back({outputs[at].name, request.binary_outputs});
 
   HttpResponse response;
   std::string& body = response.body;
-  body =
-      fmt::format(R"({{"model_name": {}, "model_version": "1", {}"parameters": {}, "outputs": [)", json_string(model),
-                  request.id ? fmt::format(R"("id": {}, )", json_string(*request.id)) : "", op_versions(pipeline));
+  body = fmt::format(R"({{"model_name": {}, "model_version": "1", {}"parameters": {}, "outputs": [)",
+                     json_string(model), request.id ? fmt::format(R"("id": {}, )", json_string(*request.id)) : "",
+                     parameters_of(pipeline, result.warning));
   std::vector<Tensor> binaries;
   const char* separator = "";
   for (const auto& [name, binary] : wanted) {
@@ -227,7 +230,7 @@ std::string model_metadata(const std::string& model, const Signature& signature,
   const auto text = [](const Signature::Port& port) { return "{" + header_of(port) + "}"; };
   return fmt::format(
       R"({{"name": {}, "versions": ["1"], "platform": "opdock", "parameters": {}, "inputs": [{}], "outputs": [{}]}})",
-      json_string(model), op_versions(pipeline), fmt::join(texts_of(signature.inputs, text), ", "),
+      json_string(model), parameters_of(pipeline), fmt::join(texts_of(signature.inputs, text), ", "),
       fmt::join(texts_of(signature.outputs, text), ", "));
 }
 

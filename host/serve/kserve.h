@@ -48,9 +48,14 @@ struct InferenceRequest {
 InferenceRequest read_inference_request(const HttpRequest& request,
                                         const std::function<bool(const std::string&)>& is_declared);
 
-/// `pipeline` is the one that computed `outputs`.
+struct InferenceResult {
+  Payloads outputs;
+  std::string warning{};
+};
+
+/// `pipeline` is the one that computed `result`.
 HttpResponse inference_response(const std::string& model, const InferenceRequest& request, const PipelineInfo& pipeline,
-                                const Payloads& outputs);
+                                const InferenceResult& result);
 
 std::string server_metadata();
 std::string model_metadata(const std::string& model, const Signature& signature, const PipelineInfo& pipeline);

@@ -197,14 +197,14 @@ HttpResponse Routes::infer(const HttpRequest& request, const std::string& name, 
     const InferenceRequest inference =
         read_inference_request(request, [&](const std::string& input) { return served.declares(input); });
     session.cancel_on(client_gone);
-    const Payloads outputs = served.infer(inference, session, [&](const Pipeline& further) {
+    const InferenceResult result = served.infer(inference, session, [&](const Pipeline& further) {
       Session opened(further);
       opened.limit_memory(run_memory_);
       opened.cancel_on(client_gone);
       return opened;
     });
     const std::shared_ptr<const PipelineInfo> pipeline = session.info();
-    response = inference_response(name, inference, *pipeline, outputs);
+    response = inference_response(name, inference, *pipeline, result);
   } catch (const Error& error) {
     response = HttpResponse::error(http_status_of(error.kind()),
                                    without_folders(error.what(), {folder_of(session.info()->source)}));

@@ -20,7 +20,7 @@ class Served {
   virtual bool declares(const std::string& input) const = 0;
   /// It is given only declared inputs. `session` is one of pipeline(), and may own the results. Any threads may call
   /// it at once, each with its own.
-  virtual Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const = 0;
+  virtual InferenceResult infer(const InferenceRequest& request, Session& session, const OpenSession& open) const = 0;
 
   /// One of pipeline(). Sessions wait here between requests, so they go when a new model takes this one's place.
   Session borrow_session(size_t memory_limit) const;

@@ -42,7 +42,7 @@ class ServedModel final : public Served {
 
   bool declares(const std::string& input) const override { return is_offsets(input) || predictor_->reads(input); }
 
-  Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& open) const override {
+  InferenceResult infer(const InferenceRequest& request, Session& session, const OpenSession& open) const override {
     std::vector<TextColumn> columns;
     std::optional<Tensor> offsets;
     for (const Payload& input : request.inputs) {
@@ -74,7 +74,7 @@ class ServedModel final : public Served {
            std::nullopt,
            texts_of(answers.spans, [](const std::vector<PredictedSpan>& spans) { return json_of(spans); })});
     }
-    return outputs;
+    return {std::move(outputs), std::move(answers.warning)};
   }
 
  private:

@@ -21,7 +21,7 @@ class ServedPipeline final : public Served {
 
   bool declares(const std::string& input) const override { return index_of(pipeline_.info()->inputs, input) >= 0; }
 
-  Payloads infer(const InferenceRequest& request, Session& session, const OpenSession& /*open*/) const override {
+  InferenceResult infer(const InferenceRequest& request, Session& session, const OpenSession& /*open*/) const override {
     Tensors tensors;
     for (const Payload& input : request.inputs) {
       if (!input.tensor) fail("{} is BYTES, but a pipeline takes only numbers", in_quotes(input.name));
@@ -32,7 +32,7 @@ class ServedPipeline final : public Served {
     Payloads outputs;
     for (const PipelineInfo::Port& port : session.info()->outputs)
       outputs.push_back(Payload::of(port.name, results.at(port.name)));
-    return outputs;
+    return {std::move(outputs)};
   }
 
  private:

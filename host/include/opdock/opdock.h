@@ -221,6 +221,9 @@ OPDOCK_EXPORT void opdock_predictions_destroy(opdock_predictions* predictions);
 OPDOCK_EXPORT const char* const* opdock_predictions_labels(const opdock_predictions* predictions);
 OPDOCK_EXPORT const double* opdock_predictions_numbers(const opdock_predictions* predictions);
 OPDOCK_EXPORT const double* opdock_predictions_probabilities(const opdock_predictions* predictions);
+/* The handle's text, which says why the rows may not be what was meant, such as whole sentences where tokens belong.
+ * It is NULL if they raised no doubt. */
+OPDOCK_EXPORT const char* opdock_predictions_warning(const opdock_predictions* predictions);
 
 #ifdef __cplusplus
 }
