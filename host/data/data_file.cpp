@@ -24,13 +24,18 @@ std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, cons
   return data;
 }
 
-void DataFile::expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) const {
-  if (std::ssize(file_.text()) <= kMostCells) return;
+void DataFile::expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) {
+  const std::string_view text = file_.text();
   int64_t rows = 0;
-  file_.for_each_line([&](const TextFile::Line& line) {
-    if (is_row(line.text)) require_table_fits(++rows, static_cast<int64_t>(columns));
-    return true;
-  });
+  if (std::ssize(text) <= kMostCells) {
+    rows = std::ranges::count(text, '\n') + 1;
+  } else {
+    file_.for_each_line([&](const TextFile::Line& line) {
+      if (is_row(line.text)) require_table_fits(++rows, static_cast<int64_t>(columns));
+      return true;
+    });
+  }
+  table_.cells.reserve(std::min(rows * columns, text.size()));
 }
 
 void DataFile::end_sentence() {

@@ -34,8 +34,8 @@ class DataFile {
   explicit DataFile(TextFile file) : file_(std::move(file)) {}
   virtual std::string text_with(const Additions& additions, Counts& counts) const = 0;
 
-  /// Refuses too many cells at once, and not only when they have filled the memory.
-  void expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) const;
+  /// Makes room for the cells. It refuses too many at once, and not only when they have filled the memory.
+  void expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row);
   /// For a format whose sentences end at blank lines.
   void end_sentence();
 

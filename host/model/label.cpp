@@ -39,9 +39,9 @@ Label::Label(const JsonPlace& feed) {
 std::vector<std::string> Label::texts_for(const std::vector<double>& values,
                                           const std::vector<int64_t>& offsets) const {
   if (kind_ == Kind::number) return texts_of(values, [](double value) { return fmt::format("{:.10g}", value); });
-  std::vector<std::string> texts = texts_of(values, [&](double value) { return classes_[static_cast<size_t>(value)]; });
-  if (kind_ == Kind::classes) return texts;
-  const std::vector<SpanTag> tags = parse_span_tags(texts);
+  if (kind_ == Kind::classes)
+    return texts_of(values, [&](double value) { return classes_[static_cast<size_t>(value)]; });
+  const RowTags tags = RowTags::of_classes(classes_, values);
   std::vector<std::string> written;
   for_each_span_place(tags, offsets,
                       [&](int64_t row, SpanPlace place) { written.push_back(scheme_.tag_for(tags[row], place)); });
@@ -62,21 +62,24 @@ Gold Label::learn(const Table& table, Counts& counts) {
   return gold;
 }
 
-std::vector<SpanTag> Label::span_tags_in(const Table& table) const {
+RowTags Label::span_tags_in(const Table& table) const {
   const int column = table.column(column_);
-  std::vector<SpanTag> tags;
+  Vocabulary seen;
+  RowTags tags{{}, std::vector<int32_t>(table.rows())};
   for (int64_t row = 0; row < table.rows(); ++row) {
     const std::string_view text = trimmed(table.cell(row, column));
+    tags.numbers[row] = seen.add(text);
+    if (tags.numbers[row] < std::ssize(tags.distinct)) continue;
     if (table.is_empty(text)) table.refuse(row, "the label {} is empty", in_quotes(column_));
     const std::optional<SpanTag> tag = SpanTag::parse(text);
     if (!tag) table.refuse(row, "the tag {} is not O, and does not start as B-PER or I-PER does", in_quotes(text));
-    tags.push_back(*tag);
+    tags.distinct.push_back(*tag);
   }
   return tags;
 }
 
 // Left as they are, they would be moves that legal_moves forbids, and the loss would be infinite.
-std::string Label::note_mended_tags(const Table& table, const std::vector<SpanTag>& tags, Counts& counts) const {
+std::string Label::note_mended_tags(const Table& table, const RowTags& tags, Counts& counts) const {
   std::string warning;
   const auto tag_at = [&](int64_t row) { return in_quotes(trimmed(table.cell(row, table.column(column_)))); };
   for_each_span_place(tags, table.offsets, [&](int64_t row, SpanPlace place) {
@@ -100,7 +103,7 @@ Gold Label::read(const Table& table, Counts& counts) const {
   for (int64_t row = 0; row < table.rows(); ++row) {
     if (table.is_empty(text_at(row))) table.refuse(row, "the label {} is empty", in_quotes(column_));
   }
-  if (kind_ == Kind::number) return {table.numbers(column, /*is_label=*/true), {}};
+  if (kind_ == Kind::number) return {table.label_numbers(column), {}};
 
   Spellings classes(classes_, table.has_exact_labels     ? exact_key
                               : table.has_numeric_labels ? numeric_class_key
@@ -113,7 +116,7 @@ Gold Label::read(const Table& table, Counts& counts) const {
     gold.values[row] = number;
   };
   if (kind_ == Kind::spans) {
-    const std::vector<SpanTag> tags = span_tags_in(table);
+    const RowTags tags = span_tags_in(table);
     for_each_span_place(tags, table.offsets,
                         [&](int64_t row, SpanPlace place) { set(row, SpanScheme().tag_for(tags[row], place)); });
     gold.warning = note_mended_tags(table, tags, counts);

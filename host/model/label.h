@@ -41,8 +41,8 @@ class Label {
   void restore(const Stored& from);
 
  private:
-  std::vector<SpanTag> span_tags_in(const Table& table) const;
-  std::string note_mended_tags(const Table& table, const std::vector<SpanTag>& tags, Counts& counts) const;
+  RowTags span_tags_in(const Table& table) const;
+  std::string note_mended_tags(const Table& table, const RowTags& tags, Counts& counts) const;
 
   Kind kind_ = Kind::number;
   std::string column_;

@@ -37,21 +37,22 @@ constexpr std::array<SchemeLetters, 8> kSchemes = {{{"BIO", 'B', 'I', 'I', 'B'},
 
 }  // namespace
 
-void for_each_span_place(const std::vector<SpanTag>& tags, const std::vector<int64_t>& offsets,
+void for_each_span_place(const RowTags& tags, const std::vector<int64_t>& offsets,
                          const std::function<void(int64_t row, SpanPlace place)>& visit) {
   const auto touch = [](const SpanTag& a, const SpanTag& b) { return a.is_inside && b.is_inside && a.has_type_of(b); };
-  for (int64_t begin = 0, end = 0, sentence = 0; begin < std::ssize(tags); begin = end) {
-    end = offsets.empty() ? std::ssize(tags) : offsets[++sentence];
+  const SpanTag outside;
+  for (int64_t begin = 0, end = 0, sentence = 0; begin < tags.size(); begin = end) {
+    end = offsets.empty() ? tags.size() : offsets[++sentence];
     for (int64_t row = begin; row < end; ++row) {
       const SpanTag& tag = tags[row];
-      const SpanTag before = row > begin ? tags[row - 1] : SpanTag();
-      const SpanTag after = row + 1 < end ? tags[row + 1] : SpanTag();
+      const SpanTag& before = row > begin ? tags[row - 1] : outside;
+      const SpanTag& after = row + 1 < end ? tags[row + 1] : outside;
       visit(row, {!tag.continues(before), !after.continues(tag), touch(tag, before), touch(tag, after)});
     }
   }
 }
 
-SpanScheme SpanScheme::of(const std::vector<SpanTag>& tags, const std::vector<int64_t>& offsets) {
+SpanScheme SpanScheme::of(const RowTags& tags, const std::vector<int64_t>& offsets) {
   std::array<int64_t, kSchemes.size()> matches{};
   int64_t lower_case_lead = 0;
   SpanScheme scheme;

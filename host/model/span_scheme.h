@@ -17,14 +17,14 @@ struct SpanPlace {
 };
 
 /// Visits each row in order. Without offsets, all rows are one sentence.
-void for_each_span_place(const std::vector<SpanTag>& tags, const std::vector<int64_t>& offsets,
+void for_each_span_place(const RowTags& tags, const std::vector<int64_t>& offsets,
                          const std::function<void(int64_t row, SpanPlace place)>& visit);
 
 /// BIO by default.
 class SpanScheme {
  public:
   /// The one that writes the most of these tags as they are.
-  static SpanScheme of(const std::vector<SpanTag>& tags, const std::vector<int64_t>& offsets);
+  static SpanScheme of(const RowTags& tags, const std::vector<int64_t>& offsets);
   static SpanScheme named(std::string_view name);
 
   /// The scheme, and then how it spells a tag within a span and one outside, as in "BIOES B- O".

@@ -124,7 +124,8 @@ class TemplateFeatures final : public Features {
   Tensor numbered(const Table& table, const Number& number_of) const {
     std::vector<KeyWriter> writers;
     writers.reserve(templates_.size());
-    for (const FeatureTemplate& each : templates_) writers.emplace_back(writers.size(), each, table, composes_);
+    const bool composes = composes_ && std::ranges::any_of(table.cells, may_compose);
+    for (const FeatureTemplate& each : templates_) writers.emplace_back(writers.size(), each, table, composes);
     Tensor numbers({DType::int32, {table.rows(), std::ssize(templates_)}});
     int32_t* to = numbers.elements<int32_t>().data();
     for (int64_t begin = 0, end = 0, group = 0; begin < table.rows(); begin = end) {

@@ -56,8 +56,10 @@ class RowSteps {
       return;
     }
     const Tensor features = ids_in(batch).as(DType::int32);
-    for (const int32_t feature : features.elements<int32_t>()) {
-      if (feature >= 0) visit(feature, 1);
+    const std::span<const int32_t> all = features.elements<int32_t>();
+    for (size_t at = 0; at < all.size(); ++at) {
+      __builtin_prefetch(rows_.data() + std::max(all[std::min(at + kUsesAhead, all.size() - 1)], 0));
+      if (all[at] >= 0) visit(all[at], 1);
     }
   }
 
@@ -81,13 +83,26 @@ class RowSteps {
       row.squares += (slopes + decay * weights).square().sum();
       const auto size = static_cast<T>(rate / std::sqrt(row.squares + kSoftening));
       // Dividing, unlike subtracting, cannot take a weight past 0 however strong its penalty is.
-      weights = (weights - size * slopes) * (1 / (1 + size * decay));
+      descend(weights, slopes, size, 1 / (1 + size * decay));
       if (parameter_.l1 > 0) {
         l1_due_[index] += size * parameter_.l1 * uses / row.uses;
         collect_l1(all_weights, index);
       }
-      slopes.setZero();
     }
+  }
+
+  // It uses up the slopes. Eigen's own loop goes by each row's alignment, which no branch predictor can guess.
+  template <class T>
+  static void descend(Elements<T> weights, Elements<T> slopes, T size, T shrinkage) {
+    constexpr int kTogether = 16 / sizeof(T);
+    int64_t at = 0;
+    for (; at + kTogether <= weights.size(); at += kTogether) {
+      auto weight = weights.template segment<kTogether>(at);
+      auto slope = slopes.template segment<kTogether>(at);
+      weight = (weight - size * slope) * shrinkage;
+      slope.setZero();
+    }
+    for (; at < weights.size(); ++at) weights[at] = (weights[at] - size * std::exchange(slopes[at], 0)) * shrinkage;
   }
 
   // A weight at 0 owes the penalty that it could not pay, so noise does not lift it off again (Tsuruoka et al., 2009).
@@ -104,6 +119,7 @@ class RowSteps {
   }
 
   static constexpr size_t kRowsAhead = 8;  // A sparse parameter is far larger than the caches.
+  static constexpr size_t kUsesAhead = 64;
   // Without it, a row's first step would have the full length however small its gradient is.
   static constexpr double kSoftening = 1;
 

@@ -20,13 +20,9 @@ double mean_of(int64_t count, const Term& term) {
 }
 
 SpanScore score_spans(const Examples& examples, const Predictions& predictions) {
-  const std::vector<SpanTag> classes = parse_span_tags(examples.gold->classes);
-  const auto tags_of = [&](const std::vector<double>& values) {
-    std::vector<SpanTag> tags(values.size());
-    std::ranges::transform(values, tags.begin(), [&](double value) { return classes[static_cast<size_t>(value)]; });
-    return tags;
-  };
-  return count_spans(tags_of(examples.gold->values), tags_of(predictions.values),
+  const std::vector<std::string>& classes = examples.gold->classes;
+  return count_spans(RowTags::of_classes(classes, examples.gold->values),
+                     RowTags::of_classes(classes, predictions.values),
                      examples.offsets.empty() ? std::vector<int64_t>{0, examples.rows} : examples.offsets);
 }
 

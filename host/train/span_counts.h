@@ -27,7 +27,6 @@ struct SpanScore {
 };
 
 /// `offsets` are those of the sentences.
-SpanScore count_spans(const std::vector<SpanTag>& gold, const std::vector<SpanTag>& predicted,
-                      const std::vector<int64_t>& offsets);
+SpanScore count_spans(const RowTags& gold, const RowTags& predicted, const std::vector<int64_t>& offsets);
 
 }  // namespace opdock

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "data/data_file.h"
 
 namespace opdock {
@@ -11,7 +13,9 @@ std::array<int64_t, 3> counts_of(const SpanCounts& counts) { return {counts.corr
 
 SpanScore score_of(const std::vector<std::string>& gold, const std::vector<std::string>& predicted,
                    const std::vector<int64_t>& offsets) {
-  return count_spans(parse_span_tags(gold), parse_span_tags(predicted), offsets);
+  std::vector<double> rows(gold.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  return count_spans(RowTags::of_classes(gold, rows), RowTags::of_classes(predicted, rows), offsets);
 }
 
 TEST(SpanCounts, ASpanNeedsItsTypeAndBothEnds) {

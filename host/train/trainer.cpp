@@ -202,7 +202,7 @@ void Trainer::optimise(Objective& objective, const std::function<bool(const Trai
   report.kept_step = dev == splits_.end() ? progress.steps : best.step();
 }
 
-Report Trainer::run(const std::function<bool(const TrainingProgress&)>& observe) {
+Report Trainer::fit(const std::function<bool(const TrainingProgress&)>& observe) {
   const Examples& examples = splits_.find(kTrainSplit)->second;
   Objective objective(model_);
   objective.require_additive(trial_of(examples));
@@ -211,6 +211,11 @@ Report Trainer::run(const std::function<bool(const TrainingProgress&)>& observe)
   optimise(objective, observe, report);
   report.optimiser_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.objective = objective.value(examples);
+  return report;
+}
+
+Report Trainer::run(const std::function<bool(const TrainingProgress&)>& observe) {
+  Report report = fit(observe);
   for (const auto& [name, split] : splits_) report.scores[name] = score(split);
   model_.forget_unused_features();
   return report;

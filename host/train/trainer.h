@@ -27,6 +27,8 @@ class Trainer {
   void encode_split(const std::string& name, const Table& table, const std::string& title);
   void start_parameters();
   Score score(const Examples& examples) const { return scorer_.score(examples, predictor_.predict(examples)); }
+  /// The gradients are as large as the parameters, and live only this long.
+  Report fit(const std::function<bool(const TrainingProgress&)>& observe);
   void optimise(Objective& objective, const std::function<bool(const TrainingProgress&)>& observe, Report& report);
 
   Model& model_;
