@@ -60,6 +60,18 @@ def crf_calls(name: str, device: str) -> Iterator[tuple[str, float, float]]:
             lambda: ours(emission, labels, mask).backward(), lambda: theirs(emission, labels, mask).backward(), device
         ),
     )
+
+    def training_step(crf: torch.nn.Module) -> Callable[[], None]:
+        learnt = (emission, *crf.parameters())
+
+        def step() -> None:
+            for tensor in learnt:
+                tensor.grad = None
+            (-crf(emission, labels, mask)).backward()
+
+        return step
+
+    yield f"`CRF` on {name}, as in a training step", *in_turns(training_step(ours), training_step(theirs), device)
     yield (
         f"`CRF.decode` on {name}",
         *in_turns(lambda: ours.decode(emission, mask), lambda: theirs.decode(emission, mask), device),

@@ -1,9 +1,12 @@
 """What the SDK makes of a few lines, beside PyTorch and beside slopes by hand."""
 
+import ctypes
 import functools
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +16,7 @@ from timing import Opdock
 
 AGREEMENT = 1e-3
 TURNS = 15
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def in_turns(runs: list[Callable[[], object]]) -> list[float]:
@@ -107,7 +111,16 @@ def value_alone(timed: Opdock) -> Table:
     return table
 
 
+def keep_freed_memory() -> None:
+    """Otherwise the heap's layout decides whose results get fresh pages, which cost as much as the kernels do."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_TRIM_THRESHOLD, 1 << 30)
+    mallopt(M_MMAP_THRESHOLD, 1 << 25)  # The most that glibc allows.
+
+
 def beside_peers(timed: Opdock) -> Iterator[Table]:
-    yield cross_entropy()
-    yield value_alone(timed)
-    yield row_template(timed)
+    # That setting cannot be undone, so it gets a process of its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), keep_freed_memory) as process:
+        yield process.submit(cross_entropy).result()
+        yield value_alone(timed)
+        yield process.submit(row_template, timed).result()
