@@ -105,6 +105,7 @@ class PyTorch {
 
   nb::module_ module_ = nb::module_::import_("torch");
   nb::object tensor_type_ = module_.attr("Tensor");
+  nb::object tensor_base_ = module_.attr("_C").attr("TensorBase");  // Unlike Tensor, it cannot be patched.
   nb::object parameter_type_ = module_.attr("nn").attr("Parameter");
   nb::object empty_like_ = module_.attr("empty_like");
   nb::object is_functional_ = module_.attr("_is_functional_tensor");
@@ -121,18 +122,18 @@ class PyTorch {
   nb::object dtypes_[std::size(kDTypes)];
   mutable std::vector<std::pair<TensorType, nb::object>> patterns_;
   nb::object current_level_ = nb::steal(PyUnicode_InternFromString("_current_level"));
-  nb::object contiguous_ = tensor_type_.attr("contiguous");
-  nb::object data_ptr_ = tensor_type_.attr("data_ptr");
-  nb::object is_neg_ = tensor_type_.attr("is_neg");
-  nb::object is_zeros_ = tensor_type_.attr("_is_zerotensor");
-  nb::object item_ = tensor_type_.attr("item");
-  nb::object resolve_neg_ = tensor_type_.attr("resolve_neg");
-  Property data_{tensor_type_.attr("data")};
-  Property dtype_{tensor_type_.attr("dtype")};
-  Property is_cpu_{tensor_type_.attr("is_cpu")};
-  Property is_cuda_{tensor_type_.attr("is_cuda")};
-  Property requires_grad_{tensor_type_.attr("requires_grad")};
-  Property shape_{tensor_type_.attr("shape")};
+  nb::object contiguous_ = tensor_base_.attr("contiguous");
+  nb::object data_ptr_ = tensor_base_.attr("data_ptr");
+  nb::object is_neg_ = tensor_base_.attr("is_neg");
+  nb::object is_zeros_ = tensor_base_.attr("_is_zerotensor");
+  nb::object item_ = tensor_base_.attr("item");
+  nb::object resolve_neg_ = tensor_base_.attr("resolve_neg");
+  Property data_{tensor_base_.attr("data")};
+  Property dtype_{tensor_base_.attr("dtype")};
+  Property is_cpu_{tensor_base_.attr("is_cpu")};
+  Property is_cuda_{tensor_base_.attr("is_cuda")};
+  Property requires_grad_{tensor_base_.attr("requires_grad")};
+  Property shape_{tensor_base_.attr("shape")};
 };
 
 }  // namespace opdock::python

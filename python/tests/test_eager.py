@@ -190,11 +190,19 @@ def test_a_crfs_parameters_may_be_changed_before_the_backward_pass(create_graph)
         torch.testing.assert_close(slopes(likelihood, varying, retain_graph=True, create_graph=create_graph), want)
 
 
+class Sharpened(ot.CRF):
+    @property
+    def transitions(self):
+        return 30 * super().__getattr__("transitions")
+
+
 @pytest.mark.parametrize(
     "rewrite",
     [
         lambda crf: prune.l1_unstructured(crf, "transitions", amount=0.5),
         lambda crf: parametrize.register_parametrization(crf, "start_transitions", torch.nn.Tanh()),
+        lambda crf: object.__setattr__(crf, "transitions", crf.transitions.T),
+        lambda crf: setattr(crf, "__class__", Sharpened),
     ],
 )
 def test_a_crfs_parameters_may_be_computed_from_others(rewrite):

@@ -31,7 +31,8 @@ _SCALAR_REDUCTIONS = ("sum", "mean", "token_mean")
 _REDUCTIONS = ("none", *_SCALAR_REDUCTIONS)
 _FIRST_SCORES = (-0.1, 0.1)
 _IGNORED = -100
-_get_parameters = operator.itemgetter("start_transitions", "end_transitions", "transitions")
+_NAMES = {"start_transitions", "end_transitions", "transitions"}
+_in_order = operator.itemgetter("start_transitions", "end_transitions", "transitions")
 
 
 def _warn_of_missing_paths(scores: list[float], stacklevel: int = 3) -> None:
@@ -238,9 +239,10 @@ class CRF(FillsMissingKeys):
             return None
         if emissions.ndim != 3 or tags.ndim != 2 or (mask is not None and mask.ndim != 2):
             return None
-        try:
-            parameters = _get_parameters(self._parameters)  # A module looks there only after its usual lookup fails.
-        except KeyError:  # Pruning, parametrising and sharding make them attributes.
+        # A module's own lookup of a parameter is slow, but only that sees what pruning or a subclass put in its place.
+        if type(self) is CRF and self._parameters.keys() == _NAMES and self.__dict__.keys().isdisjoint(_NAMES):
+            parameters = _in_order(self._parameters)
+        else:
             parameters = self.start_transitions, self.end_transitions, self.transitions
         transition = _native.joined_rows(parameters, self.constraints)  # It notices any other tracer.
         if transition is None:
