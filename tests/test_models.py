@@ -128,6 +128,20 @@ def test_a_served_tagger_warns_of_sentences_that_were_not_split(models, tmp_path
         assert warning_for("Hello", "Ida left Bergen", "It rained there").startswith("row 1: ")
 
 
+def test_a_sparse_request_and_categories_with_spaces_get_no_warning(tmp_path):
+    sparse, ranker = tmp_path / "sparse.safetensors", tmp_path / "ranker.safetensors"
+    rows = saved(tmp_path / "rows", "1 qid:1 0:1 2:1\n0 qid:1 1:1\n")
+    opdock("train", "mq2008", f"--data=train={rows}", "--output", sparse)
+    table = saved(tmp_path / "table", "q,source,label\n1,New York Times,1\n1,Los Angeles Times,0\n")
+    settings = ['data={"format":"csv","group":"q"}', 'feed.features={"numbers":[],"categories":["source"]}']
+    opdock("train", "mq2008", f"--data=train={table}", "--output", ranker, *(f"--set={each}" for each in settings))
+    requests = {"sparse": column("7", "FP32", [1]), "ranker": column("source", "BYTES", ["New York Times"])}
+    with Server(tmp_path, [sparse, ranker]) as server:
+        for name, given in requests.items():
+            status, reply = server.ask(f"/v2/models/{name}/infer", {"inputs": [given]})
+            assert status == 200 and "warning" not in reply["parameters"], reply
+
+
 def test_a_served_table_model_takes_named_columns(models, tmp_path):
     file = saved(tmp_path / "in", "rooms,median_income,ocean_proximity\n4,2.5,ISLAND\n,7,INLAND\n")
     expected = [float(line.split(",")[-1]) for line in opdock("predict", models["housing"], file).stdout.split()[1:]]

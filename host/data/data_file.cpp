@@ -25,17 +25,15 @@ std::unique_ptr<DataFile> DataFile::read(const std::filesystem::path& file, cons
 }
 
 void DataFile::expect_columns(size_t columns, const std::function<bool(std::string_view)>& is_row) {
-  const std::string_view text = file_.text();
+  const int64_t bytes = std::ssize(file_.text());
+  const auto width = static_cast<int64_t>(columns);
   int64_t rows = 0;
-  if (std::ssize(text) <= kMostCells) {
-    rows = std::ranges::count(text, '\n') + 1;
-  } else {
-    file_.for_each_line([&](const TextFile::Line& line) {
-      if (is_row(line.text)) require_table_fits(++rows, static_cast<int64_t>(columns));
-      return true;
-    });
-  }
-  table_.cells.reserve(std::min(rows * columns, text.size()));
+  file_.for_each_line([&](const TextFile::Line& line) {
+    rows += is_row(line.text) ? 1 : 0;
+    if (bytes > kMostCells) require_table_fits(rows, width);
+    return true;
+  });
+  table_.cells.reserve(std::min(rows * width, bytes));
 }
 
 void DataFile::end_sentence() {

@@ -44,7 +44,8 @@ RowAnswers ColumnPredictor::predict(const std::vector<TextColumn>& columns,
   });
   Predictions made = predictor_.predict(examples, session);
   RowAnswers answers;
-  answers.warning = fmt::format("{}", fmt::join(model_.feeds.doubts(table, examples), ". "));
+  // A few sparse rows say nothing of how their features are numbered.
+  if (needs_every_column()) answers.warning = fmt::format("{}", fmt::join(model_.feeds.doubts(table, examples), ". "));
   if (gives_numbers()) {
     answers.numbers = std::move(made.values);
     return answers;

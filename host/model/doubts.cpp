@@ -51,23 +51,22 @@ std::string doubt_about_columns(const Table& table, const std::vector<ColumnUse>
   return doubt_about_numbering(range_of_features(present), {*known.begin(), *known.rbegin()});
 }
 
-std::string doubt_about_tokens(const Table& table, const std::vector<ColumnUse>& read) {
-  if (read.size() != 1 || read[0].is_number || table.items || table.offsets.empty()) return {};
-  const int column = table.column(read[0].name);
+}  // namespace
+
+std::string doubt_about_tokens(const Table& table, const std::string& name) {
+  const int column = table.column(name);
+  const auto is_phrase = [&](int64_t row) { return std::ranges::count(trimmed(table.cell(row, column)), ' ') > 1; };
+  // A token may hold spaces. So only rows that stand alone raise a doubt, or most rows when no sentences were marked.
+  const int64_t sentences = std::ssize(table.offsets) - 1;
+  if (sentences != table.rows() && sentences != 1) return {};
   std::vector<int64_t> phrases;
   for (int64_t row = 0; row < table.rows(); ++row) {
-    const std::string_view text = trimmed(table.cell(row, column));
-    const bool is_an_item = text.find('\t') != std::string_view::npos;  // Tabs part an item's features.
-    if (!is_an_item && std::ranges::count(text, ' ') > 1) phrases.push_back(row);
+    if (is_phrase(row)) phrases.push_back(row);
   }
-  // A token may hold spaces, but then it has neighbours, and most of those hold none.
-  const bool has_one_row_in_each_sentence = std::ssize(table.offsets) == table.rows() + 1;
-  if (std::ssize(phrases) <= (has_one_row_in_each_sentence ? 0 : table.rows() / 2)) return {};
+  if (std::ssize(phrases) <= (sentences == 1 ? table.rows() / 2 : 0)) return {};
   return fmt::format("{} {}: {} holds several words, which are read as one token; split each sentence into its tokens",
-                     table.place_name, table.places[phrases[0]], in_quotes(read[0].name));
+                     table.place_name, table.places[phrases[0]], in_quotes(name));
 }
-
-}  // namespace
 
 FeatureRange range_of_features(const std::vector<int32_t>& numbers) {
   FeatureRange range = {1, 0};
@@ -86,7 +85,7 @@ std::string doubt_about_numbering(FeatureRange of_file, FeatureRange of_model) {
 }
 
 std::vector<std::string> doubts_about(const Table& table, const std::vector<ColumnUse>& read, Counts& counts) {
-  std::vector<std::string> doubts = {doubt_about_tokens(table, read)};
+  std::vector<std::string> doubts;
   if (table.has_semicolons) doubts.push_back(doubt_about_marks(table, read));
   if (table.omits_zeros) doubts.push_back(doubt_about_columns(table, read, counts));
   return doubts;

@@ -15,4 +15,7 @@ std::string doubt_about_numbering(FeatureRange of_file, FeatureRange of_model);
 /// none of them does.
 std::vector<std::string> doubts_about(const Table& table, const std::vector<ColumnUse>& read, Counts& counts);
 
+/// For a model that reads only the column `name`, as tokens. It is empty if there is no doubt.
+std::string doubt_about_tokens(const Table& table, const std::string& name);
+
 }  // namespace opdock

@@ -1,5 +1,6 @@
 #include <opdock/schema.h>
 
+#include "model/doubts.h"
 #include "model/feature_template.h"
 #include "model/features.h"
 #include "model/text.h"
@@ -99,6 +100,11 @@ class TemplateFeatures final : public Features {
 
   Encoded encode(const Table& table, Counts& /*counts*/) const override {
     return numbered(table, [&](std::string_view key) { return features_.find(key); });
+  }
+
+  std::string doubt(const Table& table) const override {
+    const std::vector<ColumnUse> read = columns();
+    return read.size() == 1 ? doubt_about_tokens(table, read[0].name) : "";
   }
 
   void keep(const std::vector<bool>& is_kept) override { features_ = features_.part(is_kept); }
