@@ -1,5 +1,7 @@
 #include "model/column_predictor.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "core/wording.h"
