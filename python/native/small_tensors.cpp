@@ -13,7 +13,7 @@ struct Floats {
   DType dtype;
   PerPort<int64_t> shape;
 
-  static Floats known(nb::object tensor) {
+  static Floats known(const nb::object& tensor) {
     const PyTorch& torch = PyTorch::get();
     return {tensor, torch.dtype_of(tensor).value(), torch.shape_of(tensor)};
   }
@@ -109,7 +109,7 @@ nb::object scaled(const nb::tuple& slopes, nb::handle upstream, double factor, c
   }
   if (parts_of_last.empty()) return tuple_of(results);
 
-  const Floats whole = Floats::known(std::move(results.back()));
+  const Floats whole = Floats::known(results.back());
   results.pop_back();
   std::span<const std::byte> rest = whole.bytes();
   for (const nb::handle like : parts_of_last) {
