@@ -83,21 +83,18 @@ int Table::column(std::string_view name) const {
   fail("it has no column {}{}", in_quotes(name), suggestion(name, names_));
 }
 
-std::vector<std::vector<double>> Table::numbers(std::span<const int> columns) const {
+std::vector<std::vector<double>> Table::numbers(std::span<const int> columns, bool is_label) const {
   std::vector<std::vector<double>> values(columns.size(), std::vector<double>(rows()));
   std::vector<DecimalMarks> marks(columns.size());
   for (int64_t row = 0; row < rows(); ++row) {
     for (size_t at = 0; at < columns.size(); ++at)
-      values[at][row] = number_at(*this, row, columns[at], /*is_label=*/false, marks[at]);
+      values[at][row] = number_at(*this, row, columns[at], is_label, marks[at]);
   }
   return values;
 }
 
-std::vector<double> Table::label_numbers(int column) const {
-  std::vector<double> values(rows());
-  DecimalMarks marks;
-  for (int64_t row = 0; row < rows(); ++row) values[row] = number_at(*this, row, column, /*is_label=*/true, marks);
-  return values;
+std::vector<double> Table::numbers(int column, bool is_label) const {
+  return std::move(numbers(std::span(&column, 1), is_label).front());
 }
 
 void Table::add_row(int64_t place, const std::vector<std::string_view>& row) {

@@ -55,11 +55,9 @@ class Table {
   std::optional<int> find(std::string_view name) const;
   int column(std::string_view name) const;
   /// NaN for each empty cell.
-  std::vector<double> numbers(int column) const { return std::move(numbers(std::span(&column, 1)).front()); }
+  std::vector<double> numbers(int column, bool is_label = false) const;
   /// The same for several columns, in one pass over the rows.
-  std::vector<std::vector<double>> numbers(std::span<const int> columns) const;
-  /// The same, but a word there gets the advice for a label.
-  std::vector<double> label_numbers(int column) const;
+  std::vector<std::vector<double>> numbers(std::span<const int> columns, bool is_label = false) const;
 
   /// Refuses a row past the limits.
   void add_row(int64_t place, const std::vector<std::string_view>& row);

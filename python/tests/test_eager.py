@@ -73,15 +73,23 @@ def test_checkpointing_gives_the_same_gradients(pair, reentrant):
     )
 
 
+@pytest.mark.parametrize("pair", ["large"], indirect=True)
 def test_hooks_see_the_large_gradients_that_wait_and_the_backward_pass_frees_them(pair):
     seen = []
     with saved_tensors_hooks(lambda each: (seen.append(weakref.ref(each)), each)[1], lambda each: each):
         loss = ot.huber_loss(pair[0], pair[1].detach())
-    waiting = seen[2:] if len(pair[0]) == ROWS["large"] else [weakref.ref(each) for each in loss.grad_fn.held]
-    assert len(waiting) == 1
+    assert len(seen) == 3
+    loss.backward()
+    assert seen[2]() is None
+
+
+@pytest.mark.parametrize("pair", ["small"], indirect=True)
+def test_the_backward_pass_gives_a_small_gradient_away(pair):
+    loss = ot.huber_loss(pair[0], pair[1].detach())
+    (waiting,) = map(weakref.ref, loss.grad_fn.held)
     loss.backward()
     pair[0].grad = None
-    assert waiting[0]() is None
+    assert waiting() is None
 
 
 def test_a_loss_scale_reaches_a_half_precision_gradient_in_time():
