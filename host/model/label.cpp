@@ -103,7 +103,7 @@ Gold Label::read(const Table& table, Counts& counts) const {
   for (int64_t row = 0; row < table.rows(); ++row) {
     if (table.is_empty(text_at(row))) table.refuse(row, "the label {} is empty", in_quotes(column_));
   }
-  if (kind_ == Kind::number) return {table.label_numbers(column), {}};
+  if (kind_ == Kind::number) return {table.numbers(column, /*is_label=*/true), {}};
 
   Spellings classes(classes_, table.has_exact_labels     ? exact_key
                               : table.has_numeric_labels ? numeric_class_key

@@ -31,8 +31,8 @@ _SCALAR_REDUCTIONS = ("sum", "mean", "token_mean")
 _REDUCTIONS = ("none", *_SCALAR_REDUCTIONS)
 _FIRST_SCORES = (-0.1, 0.1)
 _IGNORED = -100
-_NAMES = {"start_transitions", "end_transitions", "transitions"}
-_in_order = operator.itemgetter("start_transitions", "end_transitions", "transitions")
+_PARAMETERS = ("start_transitions", "end_transitions", "transitions")
+_NAMES, _in_order = set(_PARAMETERS), operator.itemgetter(*_PARAMETERS)
 
 
 def _warn_of_missing_paths(scores: list[float], stacklevel: int = 3) -> None:
