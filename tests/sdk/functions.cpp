@@ -20,7 +20,8 @@ struct Function {
     result = select(which == 4, erf(x), result);
     result = select(which == 5, sin(x), result);
     result = select(which == 6, cos(x), result);
-    return select(which == 7, lgamma(x), result);
+    result = select(which == 7, lgamma(x), result);
+    return select(which == 8, abs(x), result);
   }
 };
 

@@ -26,6 +26,7 @@ constexpr Function kFunctions[] = {
     {"sin", [](Exact x) { return std::sin(x); }, 4},
     {"cos", [](Exact x) { return std::cos(x); }, 4},
     {"lgamma", [](Exact x) { return std::lgamma(x); }, 6},
+    {"abs", [](Exact x) { return std::abs(x); }, 0},
 };
 
 // A result below the normal range may be 0.
@@ -152,6 +153,7 @@ TEST(Functions, SlopesAreFiniteWhereverTheTrueOnesAre) {
   expect_derivatives("function", ends, which(2), {0, 0, 1, 0, 0}, {0, 0, 0, 0, 0});
   expect_derivatives("function", ends, which(3), {0, 0, 1, INFINITY, INFINITY}, {0, 0, 1, INFINITY, INFINITY});
   expect_derivatives("function", ends, which(4), {0, 0, 2 * std::numbers::inv_sqrtpi, 0, 0}, {0, 0, 0, 0, 0});
+  expect_derivatives("function", ends, which(8), {-1, -1, 0, 1, 1}, {0, 0, 0, 0, 0});
 
   const Tensors at_zero = {{"X", vector_of({0})}, {"Y", vector_of({2})}};
   EXPECT_EQ(values_and_gradients(op_under_test("power"), at_zero).at("Y@GRAD").to_doubles()[0], 0);
